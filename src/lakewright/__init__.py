@@ -1,0 +1,1 @@
+"""Lakewright turns raw files into typed Parquet tables."""

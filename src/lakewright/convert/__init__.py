@@ -1,0 +1,1 @@
+"""The conversion kernel. It knows no ledger, clock or cloud."""

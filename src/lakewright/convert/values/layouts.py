@@ -1,0 +1,78 @@
+"""The ways in which people write dates, as patterns over lower-case text."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+from lakewright.date_formats import date_pattern
+
+_MONTH_NAMES = (
+    "january jan januar jänner janvier janv enero ene gennaio gen januari janeiro",
+    "february feb februar février févr febrero febbraio februari fevereiro fev",
+    "march mar märz mär mrz mars marzo maart mrt março",
+    "april apr avril avr abril abr aprile",
+    "may mai mayo maggio mag mei maio",
+    "june jun juni juin junio giugno giu junho",
+    "july jul juli juillet juil julio luglio lug julho",
+    "august aug août agosto ago augustus",
+    "september sep sept septembre septiembre settembre set setembro",
+    "october oct oktober okt octobre octubre ottobre ott outubro",
+    "november nov novembre noviembre novembro",
+    "december dec dezember dez décembre déc diciembre dic dicembre dezembro",
+)
+MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+
+_TIME = (
+    r"(?:(?:t|,? +| at )(?P<hour>\d{1,2}):(?P<minute>\d{2})"
+    r"(?::(?P<second>\d{2})(?:[.,](?P<fraction>\d{1,9}))?)?"
+    r"(?:[ \x{202f}]?(?P<half>[ap])\.?m\.?)?"
+    r" ?(?:(?:utc|gmt|z)|(?:utc|gmt)?(?P<zone>[+-]\d{2}(?::?\d{2})?))?)?"
+).replace(r"\x{202f}", "\u202f")
+_WEEKDAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?,? )?"
+_YEAR, _MONTH, _DAY = r"(?P<year>\d{4})", r"(?P<month>\d{1,2})", r"(?P<day>\d{1,2})"
+_NAME = rf"(?P<month_name>{'|'.join(MONTHS)})\.?"
+_ORDINAL = rf"{_DAY}(?:st|nd|rd|th|\.)?"
+_ISO = re.compile(r"9999-99-99([T ]99:99(:99(\.9{1,6})?)?)?")
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    pattern: str
+    either_order: bool = False
+    """The groups `day` and `month` may be the other way round."""
+    usually_day_first: bool = False
+
+    def is_iso(self, shape: str) -> bool:
+        return self == YEAR_FIRST and bool(_ISO.fullmatch(shape))
+
+
+YEAR_FIRST = Layout(rf"{_YEAR}[-/.]{_MONTH}[-/.]{_DAY}{_TIME}")
+SHORT_YEAR = Layout(
+    rf"(?:\d\d?[-/]\d\d?[-/]|\d\d\.\d\d\.|\d\d?[- ](?:{'|'.join(MONTHS)})[- ])\d\d{_TIME}",
+)
+_BUILT_IN = (
+    YEAR_FIRST,
+    Layout(rf"{_DAY}[-/]{_MONTH}[-/]{_YEAR}{_TIME}", either_order=True),
+    Layout(rf"{_DAY}\. ?{_MONTH}\. ?{_YEAR}{_TIME}", either_order=True, usually_day_first=True),
+    Layout(rf"{_WEEKDAY}{_ORDINAL}(?:[-/ ]| de )?{_NAME}(?:[-/ ]|, | de )?{_YEAR}{_TIME}"),
+    Layout(rf"{_WEEKDAY}{_NAME}[-/ ]{_ORDINAL}(?:[-/ ]|, ?){_YEAR}{_TIME}"),
+    Layout(rf"{_YEAR}[-/ ]{_NAME}[-/ ]{_DAY}{_TIME}"),
+    Layout(rf"{_YEAR}[年년] ?{_MONTH}[月월] ?{_DAY}[日일]{_TIME}"),
+    SHORT_YEAR,
+)
+
+
+def layout_of(shape: str, date_formats: tuple[str, ...]) -> Layout | None:
+    if "9" not in shape:
+        return None
+    return next((layout for layout, pattern in _compiled(date_formats) if pattern.fullmatch(shape)), None)
+
+
+def own_layouts(date_formats: tuple[str, ...]) -> list[Layout]:
+    return [Layout(date_pattern(date_format)) for date_format in date_formats]
+
+
+@cache
+def _compiled(date_formats: tuple[str, ...]) -> list[tuple[Layout, re.Pattern[str]]]:
+    layouts = (*own_layouts(date_formats), *_BUILT_IN)
+    return [(layout, re.compile(layout.pattern, re.ASCII)) for layout in layouts]

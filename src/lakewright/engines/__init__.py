@@ -1,0 +1,1 @@
+"""Engines map the conversion kernel over tasks."""

@@ -1,0 +1,1 @@
+"""What a lake remembers, and how a change to it is published."""

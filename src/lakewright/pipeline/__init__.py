@@ -1,0 +1,1 @@
+"""The verbs of a lake: discover, plan, convert, check and publish."""

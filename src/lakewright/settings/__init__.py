@@ -1,0 +1,1 @@
+"""lakewright.yaml: its model, and how it is read."""

@@ -1,0 +1,119 @@
+"""The settings of a lake. The descriptions feed the JSON Schema that editors use."""
+
+import codecs
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from lakewright.date_formats import check_date_format
+from lakewright.scalars import Scalar
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(f"{name!r} is not a known text encoding") from None
+    return codecs.lookup(name).name
+
+
+def _one_character(text: str) -> str:
+    character = "\t" if text in ("\\t", "tab") else text
+    if len(character) != 1 or not character.isascii() or character in "\r\n\0":
+        raise ValueError("must be one ASCII character, and no line break")
+    return character
+
+
+Character = Annotated[str, AfterValidator(_one_character)]
+TypeName = Annotated[str, AfterValidator(lambda name: str(Scalar.parse(name)))]
+
+
+class Expectation(BaseModel):
+    """A Great Expectations rule. Keys other than `type` and `on_fail` are its own arguments."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", use_attribute_docstrings=True)
+
+    type: str
+    """The expectation's name, such as expect_column_values_to_be_unique."""
+    on_fail: Literal["hold", "quarantine", "warn"] = "hold"
+    """Hold the table back, quarantine the incoming rows that fail, or only say so."""
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+class TableSettings(BaseModel):
+    """How one table is read, typed and kept."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+    format: Literal["csv", "excel", "json", "xml", "eurlex"] | None = None
+    """The files' format. By default it goes by their content."""
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    """The encoding of text files, such as cp1252."""
+    delimiter: Character | None = None
+    """The character between cells."""
+    quote: Literal[""] | Character | None = None
+    """The character around quoted cells, or "" if cells are never quoted."""
+    header_row: Annotated[int, Field(ge=0, strict=True)] | None = None
+    """The line or worksheet row that holds the header, counted from 1; 0 if there is none."""
+    sheets: tuple[str, ...] | None = None
+    """The worksheets to read, hidden or not. By default, every visible one that holds data."""
+    row_tag: str | None = None
+    """The XML element that is one row. By default, the repeated child of the root."""
+    null_values: tuple[str, ...] | None = None
+    """Texts that are null in every column. They replace the built-in placeholders."""
+    decimal_mark: Literal[".", ","] | None = None
+    """The mark before a number's fraction."""
+    date_formats: tuple[Annotated[str, AfterValidator(check_date_format)], ...] = ()
+    """Date layouts in strptime's notation, such as %d/%m/%y, tried before the built-in ones."""
+    day_first: bool | None = None
+    """Whether 01/02/2024 is the first of February."""
+    exclude: tuple[str, ...] = ()
+    """Patterns of files in raw/ that are not sources, such as *.pdf."""
+    infer_types: bool = True
+    """False keeps every column as text."""
+    header_style: Literal["safe", "minimal"] = "safe"
+    """How headers become column names."""
+    rename: dict[str, Annotated[str, Field(min_length=1, max_length=255)]] = {}
+    """New names for columns. The keys are cleaned names."""
+    types: dict[str, TypeName] = {}
+    """Athena type names for columns. The keys are names after rename."""
+    drop: tuple[str, ...] = ()
+    """Columns to leave out. Their values reach neither quarantine nor a report."""
+    partition_by: tuple[str, ...] = ()
+    """Columns whose values name the folders of the curated table."""
+    mode: Literal["append", "mirror", "latest"] = "append"
+    """Keep the rows of every file ever loaded, of the files now in raw/, or of the newest file."""
+    on_new_column: Literal["add", "refuse"] = "add"
+    """What to do with a file that brings a column which the table lacks."""
+    on_duplicate_file: Literal["skip", "load"] = "skip"
+    """What to do with a file whose content is already loaded under another name."""
+    max_bad_rows: Annotated[float, Field(ge=0, le=1)] = 0.1
+    """The share of bad rows above which a file with more than 5 of them is refused."""
+    expectations: tuple[Expectation, ...] = ()
+    """Quality rules, judged on the table as it would be after the run."""
+
+
+class Settings(BaseModel):
+    """The settings of a Lakewright lake."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+    defaults: TableSettings = TableSettings()
+    """Settings for all tables."""
+    tables: dict[str, TableSettings] = {}
+    """Settings by table name. They take precedence over the defaults."""
+
+    def of(self, *tables: str) -> TableSettings:
+        """Lay the named tables' own settings over the defaults, later ones on top.
+
+        `drop` adds up, so that a table's own list cannot publish what the defaults hide.
+        """
+        merged = self.defaults
+        for own in (self.tables[table] for table in dict.fromkeys(tables) if table in self.tables):
+            changes = {key: getattr(own, key) for key in own.model_fields_set}
+            changes["drop"] = tuple(dict.fromkeys(merged.drop + own.drop))
+            merged = merged.model_copy(update=changes)
+        return merged

@@ -1,0 +1,1 @@
+"""A lake's files, on a local disk or on S3."""

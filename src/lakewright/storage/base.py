@@ -1,0 +1,72 @@
+"""What a lake needs of the place where it is kept."""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Protocol
+
+from pyarrow.fs import FileSystem
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    path: str
+    """Relative to the lake, with forward slashes."""
+    size: int
+    stamp: str
+    """Changes whenever the content may have."""
+
+
+class Hold(Protocol):
+    def confirm(self) -> None:
+        """Raise HeldBackError unless the hold is still ours, and will be for a while."""
+
+
+class Storage(Protocol):
+    """Paths are relative to the lake. Failures are raised as StorageError."""
+
+    @property
+    def address(self) -> str:
+        """The lake as the user would name it."""
+
+    @property
+    def filesystem(self) -> FileSystem:
+        """What tasks move data through. It can be pickled."""
+
+    def locate(self, path: str) -> str:
+        """Return the name of `path` within `filesystem`."""
+
+    def entries(self, folder: str) -> list[Entry]:
+        """List every file below a folder, at any depth, by path. A missing folder has none."""
+
+    def entry(self, path: str) -> Entry | None: ...
+
+    def read(self, path: str) -> bytes | None:
+        """Return a small file's content, or None if there is no such file."""
+
+    def write(self, path: str, content: bytes) -> None:
+        """Replace a small file durably, whole or not at all."""
+
+    def create(self, path: str, content: bytes) -> bool:
+        """Write a small file, whole or not at all, unless it exists. Say whether it was written."""
+
+    def prepare(self, folder: str) -> None:
+        """Let tasks write files directly in this folder through `filesystem`."""
+
+    def flush(self, paths: Iterable[str]) -> None:
+        """Make files that tasks wrote survive a power cut."""
+
+    def move(self, source: str, target: str) -> None:
+        """Move a file so that the target appears whole. Repeating a move, even half of one, is safe."""
+
+    def delete(self, paths: Iterable[str]) -> None:
+        """Delete files durably, and the folders that this empties. A missing file is fine."""
+
+    def clear(self, folder: str) -> None:
+        """Delete a folder with all that it holds."""
+
+    def hold(self, path: str, wait_seconds: float) -> AbstractContextManager[Hold]:
+        """Take the exclusive hold of this name. That of a dead process lapses.
+
+        After `wait_seconds`, raise HeldBackError, saying who has it and since when.
+        """
