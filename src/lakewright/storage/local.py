@@ -1,0 +1,165 @@
+"""A lake in a folder."""
+
+import errno
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from pyarrow.fs import FileSystem, LocalFileSystem
+
+from lakewright.storage.base import Entry, Hold
+from lakewright.storage.disk import draft_beside, explained, name_unless_taken, sync_file, sync_folder, within
+from lakewright.storage.holder import Holder, held_by, hold_lost
+from lakewright.storage.local_listing import describe_file, list_files
+
+
+class LocalStorage:
+    def __init__(self, folder: Path) -> None:
+        self.address = str(folder)
+        self.filesystem: FileSystem = LocalFileSystem()
+        self._root = folder.resolve()
+        self._prepared: set[Path] = set()
+        """Folders that stay even when empty, since a task may be about to write there."""
+
+    def locate(self, path: str) -> str:
+        return (self._root / path).as_posix()
+
+    def entries(self, folder: str) -> list[Entry]:
+        folder = folder.strip("/")
+        with explained("list", self._root / folder):
+            return list_files(self._root / folder, f"{folder}/" if folder else "")
+
+    def entry(self, path: str) -> Entry | None:
+        with explained("read", self._root / path):
+            return describe_file(self._root / path, path)
+
+    def read(self, path: str) -> bytes | None:
+        file = self._root / path
+        with explained("read", file), suppress(FileNotFoundError):
+            return file.read_bytes() if file.is_file() else None
+        return None
+
+    def write(self, path: str, content: bytes) -> None:
+        file = self._root / path
+        with explained("write", file):
+            with draft_beside(file, lambda draft: draft.write_bytes(content)) as draft:
+                draft.replace(file)
+            self._sync_folders([file])
+
+    def create(self, path: str, content: bytes) -> bool:
+        file = self._root / path
+        with explained("write", file):
+            with draft_beside(file, lambda draft: draft.write_bytes(content)) as draft:
+                created = name_unless_taken(draft, file)
+            self._sync_folders([file])
+            return created
+
+    def prepare(self, folder: str) -> None:
+        place = self._root / folder
+        self._prepared.add(place)
+        with explained("make the folder", place):
+            within(place, place.stat)
+
+    def flush(self, paths: Iterable[str]) -> None:
+        files = [self._root / path for path in paths]
+        for file in files:
+            with explained("write", file):
+                sync_file(file)
+        self._sync_folders(files)
+
+    def move(self, source: str, target: str) -> None:
+        old, new = self._root / source, self._root / target
+        with explained(f"move {source} here", new):
+            if old.exists():
+                self._relocate(old, new)
+            else:
+                new.stat()  # An earlier attempt moved it, or this raises.
+        self._remove_emptied([old])
+        self._sync_folders([new, old])
+
+    def delete(self, paths: Iterable[str]) -> None:
+        files = [self._root / path for path in paths]
+        for file in files:
+            with explained("delete", file):
+                file.unlink(missing_ok=True)
+        self._remove_emptied(files)
+        self._sync_folders(files)
+
+    def clear(self, folder: str) -> None:
+        place = self._root / folder
+        self._prepared.difference_update(
+            [kept for kept in self._prepared.copy() if kept.is_relative_to(place)]
+        )
+        with explained("delete", place):
+            if place.is_symlink():
+                place.unlink()
+            elif place.exists():
+                shutil.rmtree(place)
+        self._remove_emptied([place])
+        self._sync_folders([place])
+
+    @contextmanager
+    def hold(self, path: str, wait_seconds: float) -> Iterator[Hold]:
+        """Lock a file. The system lets go of it when the process ends, however it ends."""
+        file = self._root / path
+        note = file.with_name(f".{file.name}.holder")  # Windows lets nobody read a locked file.
+        with ExitStack() as held:
+            with explained("lock", file):
+                lock = FileLock(file, thread_local=False)
+                try:
+                    held.enter_context(within(file.parent, lambda: lock.acquire(max(wait_seconds, 0))))
+                except Timeout:
+                    raise held_by(_holder_in(note)) from None
+                holder = Holder.this_process()
+                note.write_bytes(holder.record())
+            yield _FileHold(note, holder)
+
+    def _relocate(self, old: Path, new: Path) -> None:
+        try:
+            within(new.parent, lambda: old.replace(new))
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+            # A zone is linked to another disk.
+            with draft_beside(new, lambda draft: shutil.copyfile(old, draft)) as draft:
+                draft.replace(new)
+            self._sync_folders([new])
+            old.unlink()
+
+    def _folders_above(self, files: Iterable[Path]) -> list[Path]:
+        """The folders from these files up to the lake's own, deepest first."""
+        depth = len(self._root.parts)
+        parents = {file.parent for file in files}
+        folders = {up for parent in parents for up in (parent, *parent.parents) if len(up.parts) >= depth}
+        return sorted(folders, reverse=True)
+
+    def _remove_emptied(self, files: Iterable[Path]) -> None:
+        for folder in self._folders_above(files):
+            if folder != self._root and folder not in self._prepared:
+                with suppress(OSError):  # Only an empty folder can be removed, which is the test.
+                    folder.rmdir()
+
+    def _sync_folders(self, files: Iterable[Path]) -> None:
+        """A name survives a power cut only once each folder on the way to it is synced."""
+        for folder in self._folders_above(files):
+            with explained("write", folder):
+                sync_folder(folder)
+
+
+@dataclass(frozen=True)
+class _FileHold:
+    note: Path
+    holder: Holder
+
+    def confirm(self) -> None:
+        if _holder_in(self.note) != self.holder:
+            raise hold_lost("its lock file was removed")
+
+
+def _holder_in(note: Path) -> Holder | None:
+    with explained("read", note), suppress(FileNotFoundError):
+        return Holder.parse(note.read_bytes())
+    return None
