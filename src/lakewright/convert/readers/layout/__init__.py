@@ -1,0 +1,1 @@
+"""Where a table starts and ends among rows of text: titles, header, filler and footer."""

@@ -1,0 +1,75 @@
+"""Tell a row of labels from a row of data."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from lakewright.convert.readers.layout.body import VALUE_KINDS, Body, filled, kind
+
+_YEAR = re.compile(r"(?:1[89]|2[01])[0-9][0-9]")
+_SMALL_COUNT = re.compile(r"[0-9]{1,3}")
+_FOUR_DIGITS = re.compile(r"[0-9]{4}(?:[.,][0-9]+)?")
+_SHORTEST_COUNT = 3
+_UNMISTAKABLE_COUNT = 6
+
+
+def is_labels(cells: dict[int, str], body: Body) -> bool:
+    """A row is labels unless it holds numbers or dates just like the rows below it."""
+    values = {position: found for position, text in cells.items() if (found := kind(text)) in VALUE_KINDS}
+    alike = {position: cells[position] for position in values if body.typed.get(position) == values[position]}
+    if not alike:
+        return True
+    return (
+        _are_years(alike, cells, body)
+        or _count_columns(alike, cells, body)
+        or _outnumbered(alike, cells, body)
+    )
+
+
+def is_lone_header(cells: dict[int, str]) -> bool:
+    """With no rows to compare with, the only values that a header can hold are successive years."""
+    values = [text for text in cells.values() if kind(text) in VALUE_KINDS]
+    return not values or (len(values) > 1 and all(map(_YEAR.fullmatch, values)) and _are_successive(values))
+
+
+def _are_years(alike: dict[int, str], cells: dict[int, str], body: Body) -> bool:
+    years = list(alike.values())
+    if not all(map(_YEAR.fullmatch, years)):
+        return False
+    below = [text for position in alike for text in body.column(position)]
+    if len(set(years)) == 1:
+        starts_the_row = len(years) == 1 and min(cells) in alike and min(cells) == min(body.used, default=0)
+        return not starts_the_row and not any(map(_FOUR_DIGITS.fullmatch, below))
+    if _are_successive(years):
+        return not _successive_below(alike, body)
+    in_order = years in (sorted(years), sorted(years, reverse=True)) or len(set(years)) < len(years)
+    return in_order and 2 * sum(bool(_YEAR.fullmatch(text)) for text in below) < len(below)
+
+
+def _count_columns(alike: dict[int, str], cells: dict[int, str], body: Body) -> bool:
+    """Columns numbered 0, 1, 2 or 1, 2, 3, as pandas and plate readers write them."""
+    numbers = list(alike.values())
+    if len(numbers) < 2 or numbers[0] not in ("0", "1") or not all(map(_SMALL_COUNT.fullmatch, numbers)):
+        return False
+    if not _are_successive(numbers) or _successive_below(alike, body):
+        return False
+    has_corner = bool(body.strays(cells)) or min(cells) > min(body.used, default=0)
+    over_fractions = all("." in text for position in alike for text in body.column(position))
+    enough = 2 if has_corner and numbers[0] == "0" else _SHORTEST_COUNT
+    return len(numbers) >= (enough if has_corner or over_fractions else _UNMISTAKABLE_COUNT)
+
+
+def _outnumbered(alike: dict[int, str], cells: dict[int, str], body: Body) -> bool:
+    """A number or two among many different words is a name too."""
+    return len(set(body.strays(cells))) > 2 * len(alike)
+
+
+def _are_successive(numbers: Sequence[str]) -> bool:
+    if not all(text.isdecimal() and len(text) <= 4 for text in numbers):
+        return False
+    return {int(after) - int(before) for before, after in pairwise(numbers)} in ({1}, {-1})
+
+
+def _successive_below(alike: dict[int, str], body: Body) -> bool:
+    rows = [filled(row) for row in body.sample]
+    return all(_are_successive([row.get(position, "") for position in alike]) for row in rows)

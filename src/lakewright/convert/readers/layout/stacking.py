@@ -1,0 +1,107 @@
+"""Headers of several rows: which rows belong together, and the names that they make."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from lakewright.convert.readers.layout.body import VALUE_KINDS, Body, kind
+
+Labels = dict[int, str]
+
+_UNIT = re.compile(
+    r"\(\D.*\)|\[.+\]|#[a-z]\w*(?: ?\+\w+)*|.{0,8}[%‰°µ²³].{0,8}|(?:in )?[$€£¥] ?(?:'?000s?|[kmb]n?|\w+ions?)?"
+    r"|(?:[kcmnMG]?(?:m|g|s|l|L|V|W|Wh|Hz|Pa|J|mol|bar)|mA|kN|hPa|h|min|sec|deg ?[CF]?|ppm|ppb|rpm|dB|ft|lbs?"
+    r"|mph|USD|EUR|GBP|CHF|JPY)(?:/\w{1,4}|-1|\^?[23])?"
+)
+_FEWEST_ROWS = 6
+_MANY_TYPED_COLUMNS = 4
+
+
+def has_spans(labels: Labels) -> bool:
+    """Whether a label fills neighbouring cells, as a merged one does."""
+    return any(labels.get(position + 1) == text for position, text in labels.items())
+
+
+def is_caption(cells: Labels) -> bool:
+    """A comment, or a line such as "Account:, 12345"."""
+    first = next(iter(cells.values()))
+    return first.startswith(("#", "//")) or first.endswith((":", "="))
+
+
+def groups(upper: Labels, lower: Labels) -> bool:
+    """Whether the labels in `upper` head groups of the columns in `lower`, and are no title."""
+    if len(upper) < 2 or is_caption(upper) or min(upper) > max(lower):
+        return False
+    ends = [*list(upper)[1:], max(lower) + 1]
+    fitting = [
+        end - position > 1 or lower.get(position, text) == text or text in _neighbours(upper, position)
+        for (position, text), end in zip(upper.items(), ends, strict=True)
+    ]
+    needs_them = len(set(lower.values())) < len(lower)
+    return all(fitting) or (needs_them and any(fitting))
+
+
+def divides(upper: Labels, lower: Labels, body: Body) -> bool:
+    """Whether `lower` names the parts of a label that spans several cells of `upper`."""
+    spanned = [position for position, text in upper.items() if upper.get(position + 1) == text]
+    if not any(lower.get(position) != lower.get(position + 1) for position in spanned):
+        return False
+    shares_a_cell = any(lower.get(position) == text for position, text in upper.items())
+    over_values = [text for position, text in lower.items() if position in body.typed]
+    return shares_a_cell or (len(over_values) > 1 and "placeholder" not in map(kind, over_values))
+
+
+def continues(header: Labels, lower: Labels, body: Body) -> bool:
+    """Whether `lower` is more header. In doubt it is data, which loses nothing."""
+    if not body.typed or lower == header or any(kind(text) in VALUE_KINDS for text in lower.values()):
+        return False
+    return are_units(lower, body) or _names_the_rest(header, lower, body) or cannot_be_data(lower, body)
+
+
+def are_units(cells: Labels, body: Body) -> bool:
+    over_values = [text for position, text in cells.items() if position in body.typed and text != "-"]
+    units = sum(bool(_UNIT.fullmatch(text)) for text in over_values)
+    fills_text_columns = any(not _UNIT.fullmatch(cells[position]) for position in cells.keys() - body.typed)
+    return units > fills_text_columns and 2 * units >= len(over_values)
+
+
+def cannot_be_data(cells: Labels, body: Body) -> bool:
+    """A different word stands in each of several columns of values."""
+    words = set(body.strays(cells))
+    if len(words) < max(len(body.typed), 2) or body.size < _FEWEST_ROWS:
+        return False
+    return cells.keys() <= body.typed.keys() or len(words) >= _MANY_TYPED_COLUMNS
+
+
+def _names_the_rest(header: Labels, lower: Labels, body: Body) -> bool:
+    """A pivot table names its row labels on a line of their own."""
+    return len(lower) > 1 and lower.keys().isdisjoint(header) and lower.keys().isdisjoint(body.typed)
+
+
+def _neighbours(labels: Labels, position: int) -> tuple[str | None, str | None]:
+    return labels.get(position - 1), labels.get(position + 1)
+
+
+def join(stack: Sequence[Labels], group_rows: int, width: int) -> list[str]:
+    """Name each column by its labels from the top down. The first `group_rows` rows head groups."""
+    spread = list(stack)
+    for level in range(group_rows):
+        if not has_spans(stack[level]):  # merged cells say for themselves how far they reach
+            spread[level] = _spread(stack, level, width)
+    return [
+        " ".join(dict.fromkeys(labels[position] for labels in spread if position in labels))
+        for position in range(width)
+    ]
+
+
+def _spread(stack: Sequence[Labels], level: int, width: int) -> Labels:
+    """Carry each label to the right, up to the next one on its own row or a higher one."""
+    starts = sorted({position for labels in stack[: level + 1] for position in labels})
+    named_below = {position for labels in stack[level + 1 :] for position in labels}
+    return stack[level] | {
+        position: stack[level][start]
+        for start, end in pairwise([*starts, width])
+        if start in stack[level] and start in named_below
+        for position in range(start, end)
+        if position in named_below
+    }
