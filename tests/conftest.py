@@ -1,16 +1,67 @@
-import os
+"""Keeps every test away from real AWS, and provides empty lakes on disk and on a local S3."""
 
+import os
+import subprocess
+import sys
+import uuid
+from pathlib import Path
+
+import pytest
 from hypothesis import HealthCheck, settings
 
+for name in [name for name in os.environ if name.startswith("AWS_")]:
+    del os.environ[name]
 os.environ.update(
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",  # Nothing answers there; `s3_endpoint` replaces it.
     AWS_EC2_METADATA_DISABLED="true",
     AWS_ACCESS_KEY_ID="testing",
     AWS_SECRET_ACCESS_KEY="testing",
     AWS_DEFAULT_REGION="us-east-1",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     GX_ANALYTICS_ENABLED="false",
+    NO_PROXY="127.0.0.1,localhost",
+    no_proxy="127.0.0.1,localhost",
 )
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint():
+    """Run moto on a free loopback port, one for each xdist worker. Subprocesses find it too."""
+    command = [sys.executable, Path(__file__).with_name("moto_server.py")]
+    with (
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        endpoint = f"http://127.0.0.1:{int(server.stdout.readline())}"
+        patch.setenv("AWS_ENDPOINT_URL", endpoint)
+        yield endpoint
+
+
+@pytest.fixture(scope="session")
+def s3_client(s3_endpoint):
+    import boto3
+
+    return boto3.client("s3", endpoint_url=s3_endpoint)
+
+
+@pytest.fixture
+def bucket(s3_client):
+    """The name of a new, empty bucket."""
+    name = f"test-{uuid.uuid4().hex}"
+    s3_client.create_bucket(Bucket=name)
+    return name
+
+
+@pytest.fixture(params=["disk", "s3"])
+def lake_address(request, tmp_path):
+    """The address of a new, empty lake."""
+    if request.param == "s3":
+        return f"s3://{request.getfixturevalue('bucket')}/lake"
+    (tmp_path / "lake").mkdir()
+    return str(tmp_path / "lake")

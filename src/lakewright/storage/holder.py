@@ -4,7 +4,7 @@ import json
 import os
 import socket
 import uuid
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from datetime import UTC, datetime
 
 from lakewright.errors import HeldBackError
@@ -19,27 +19,33 @@ class Holder:
     host: str
     process: int
     since: str
+    lease_seconds: float | None = None
+    """How long the hold outlives its last renewal. None where the system ends it with the process."""
 
     @classmethod
-    def this_process(cls) -> "Holder":
+    def this_process(cls, lease_seconds: float | None = None) -> "Holder":
         since = f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC"
-        return cls(uuid.uuid4().hex, socket.gethostname(), os.getpid(), since)
+        return cls(uuid.uuid4().hex, socket.gethostname(), os.getpid(), since, lease_seconds)
 
     @classmethod
     def parse(cls, record: bytes) -> "Holder | None":
         try:
-            fields = json.loads(record)
-            return cls(fields["token"], fields["host"], fields["process"], fields["since"])
+            stored = json.loads(record)
+            return cls(**{field.name: stored[field.name] for field in fields(cls)})
         except (ValueError, KeyError, TypeError):
             return None
 
-    def record(self, **more: float) -> bytes:
-        return json.dumps({"version": FORMAT_VERSION, **asdict(self), **more}).encode()
+    def record(self, renewal: int = 0) -> bytes:
+        """`renewal` makes each record differ from the last, and so its ETag."""
+        return json.dumps({"version": FORMAT_VERSION, **asdict(self), "renewal": renewal}).encode()
 
 
 def held_by(holder: Holder | None) -> HeldBackError:
     who = f" (process {holder.process} on {holder.host}, since {holder.since})" if holder else ""
-    return HeldBackError(f"Another run has the hold{who}", fix="Run again when it has finished.")
+    fix = "Run again when it has finished."
+    if holder and holder.lease_seconds:
+        fix += f" If it has died, its hold lapses within {holder.lease_seconds:g} seconds."
+    return HeldBackError(f"Another run has the hold{who}", fix=fix)
 
 
 def hold_lost(cause: str) -> HeldBackError:

@@ -34,7 +34,7 @@ def _open_s3(bucket: str, prefix: str) -> Storage:
     try:
         from lakewright.storage.s3 import S3Storage
     except ModuleNotFoundError as error:
-        if error.name not in ("boto3", "botocore"):
+        if not (error.name or "").startswith(("boto3", "botocore")):
             raise
         raise MissingExtraError("A lake on S3", "aws") from None
     return S3Storage(bucket, prefix)

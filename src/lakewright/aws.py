@@ -1,0 +1,64 @@
+"""The one place that makes AWS clients.
+
+boto3 settles the profile, credentials and endpoint, and pyarrow is told the outcome: left to itself
+it ignores AWS_ENDPOINT_URL and knows fewer kinds of profile.
+"""
+
+import os
+import re
+from typing import TYPE_CHECKING
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import ClientError, NoCredentialsError
+from pyarrow.fs import S3FileSystem
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+
+_CONFIG = Config(retries={"mode": "standard"}, connect_timeout=10, max_pool_connections=32)
+_STANDARD_ENDPOINT = re.compile(r"https://s3([.-][a-z0-9-]+)?\.amazonaws\.com(\.cn)?")
+
+_MACHINE_ROLES = ("iam-role", "container-role", "assume-role-with-web-identity")
+"""Credentials that pyarrow finds and renews by itself, on whichever machine a task runs."""
+
+
+class S3Access:
+    """A boto3 client and a pyarrow filesystem that reach one bucket as the same user."""
+
+    def __init__(self, bucket: str) -> None:
+        self._bucket = bucket
+        # Lambda and the AWS CLI go by AWS_REGION, which boto3 does not read.
+        self._session = boto3.Session(region_name=os.environ.get("AWS_REGION") or None)
+        self.client: S3Client = self._session.client("s3", config=_CONFIG)
+        self._location: dict[str, str] | None = None
+        self._made: tuple[dict[str, str | None], S3FileSystem] | None = None
+
+    def filesystem(self) -> S3FileSystem:
+        """Return a filesystem with current credentials. Ask again for each batch of tasks."""
+        keys = self._keys()
+        self._location = self._location or self._locate_bucket()
+        if self._made is None or self._made[0] != keys:
+            self._made = keys, S3FileSystem(**keys, **self._location)
+        return self._made[1]
+
+    def _keys(self) -> dict[str, str | None]:
+        credentials = self._session.get_credentials()
+        if credentials is None:
+            raise NoCredentialsError
+        if credentials.method in _MACHINE_ROLES:
+            return {}
+        keys = credentials.get_frozen_credentials()
+        return {"access_key": keys.access_key, "secret_key": keys.secret_key, "session_token": keys.token}
+
+    def _locate_bucket(self) -> dict[str, str]:
+        endpoint, region = self.client.meta.endpoint_url, self.client.meta.region_name
+        region = "us-east-1" if region in (None, "aws-global") else region
+        if not _STANDARD_ENDPOINT.fullmatch(endpoint):
+            return {"region": region, "endpoint_override": endpoint}
+        # boto3 follows a redirect to the bucket's own region, but pyarrow does not.
+        try:
+            reply = self.client.head_bucket(Bucket=self._bucket)["ResponseMetadata"]["HTTPHeaders"]
+        except ClientError as refusal:  # It names the region too.
+            reply = refusal.response["ResponseMetadata"]["HTTPHeaders"]
+        return {"region": reply.get("x-amz-bucket-region", region)}

@@ -1,0 +1,165 @@
+"""A lake under a prefix of an S3 bucket."""
+
+import time
+import uuid
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
+
+from boto3.s3.transfer import TransferConfig
+from botocore.exceptions import ClientError
+from pyarrow.fs import FileSystem
+
+from lakewright.aws import S3Access
+from lakewright.errors import StorageError
+from lakewright.storage.base import Entry, Hold
+from lakewright.storage.s3_errors import CONDITION_FAILED, CONFLICT, MISSING, code_of, explained, failure
+from lakewright.storage.s3_lease import Lease
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3.type_defs import HeadObjectOutputTypeDef
+
+KEYS_PER_REQUEST = 1000
+COPYING = TransferConfig(multipart_threshold=512 << 20, multipart_chunksize=256 << 20)
+"""One request copies at most 5 GB, and parts are copied side by side."""
+
+_FOLDER_MARKERS = ("/", "_$folder$")  # as the S3 console and Hadoop write them
+_CREATE_PAUSES = (0, 0.05, 0.1, 0.2, 0.5, 1, 2)
+
+
+class S3Storage:
+    def __init__(self, bucket: str, prefix: str, lease_seconds: float = 60) -> None:
+        self.address = f"s3://{bucket}/{prefix}".rstrip("/")
+        self._bucket = bucket
+        self._prefix = f"{prefix}/" if prefix else ""
+        self._lease_seconds = lease_seconds
+        with explained("connect", self.address):
+            try:
+                self._access = S3Access(bucket)
+            except ValueError as error:  # how botocore refuses a malformed endpoint
+                raise StorageError(str(error), self.address, "Check AWS_ENDPOINT_URL.") from error
+        self.client = self._access.client
+
+    @property
+    def filesystem(self) -> FileSystem:
+        with explained("connect", self.address):
+            return self._access.filesystem()
+
+    def locate(self, path: str) -> str:
+        return f"{self._bucket}/{self._key(path)}".rstrip("/")
+
+    def entries(self, folder: str) -> list[Entry]:
+        return [entry for entry in self._objects(folder) if not self._is_marker(entry)]
+
+    def entry(self, path: str) -> Entry | None:
+        with explained("read", self._url(path)):
+            head = self._head(path)
+        return Entry(path, head["ContentLength"], head["ETag"].strip('"')) if head else None
+
+    def read(self, path: str) -> bytes | None:
+        with explained("read", self._url(path)):
+            try:
+                return self.client.get_object(Bucket=self._bucket, Key=self._key(path))["Body"].read()
+            except self.client.exceptions.NoSuchKey:
+                return None
+
+    def write(self, path: str, content: bytes) -> None:
+        with explained("write", self._url(path)):
+            self.client.put_object(Bucket=self._bucket, Key=self._key(path), Body=content)
+
+    def create(self, path: str, content: bytes) -> bool:
+        # When a reply is lost, boto3 writes again and is refused. The mark shows whose write stands.
+        mark = {"lakewright-write": uuid.uuid4().hex}
+        with explained("write", self._url(path)):
+            for pause in _CREATE_PAUSES:
+                time.sleep(pause)
+                try:
+                    self.client.put_object(
+                        Bucket=self._bucket, Key=self._key(path), Body=content, Metadata=mark, IfNoneMatch="*"
+                    )
+                    return True
+                except ClientError as error:
+                    if code_of(error) not in CONDITION_FAILED + CONFLICT:
+                        raise
+                if standing := self._head(path):
+                    return standing["Metadata"] == mark
+        raise StorageError(
+            "Cannot write: other writes keep getting in the way", self._url(path), "Run again."
+        )
+
+    def prepare(self, folder: str) -> None:
+        """S3 has no folders to make."""
+
+    def flush(self, paths: Iterable[str]) -> None:
+        """An object is durable once it is written."""
+
+    def move(self, source: str, target: str) -> None:
+        if source == target:
+            return
+        with explained(f"move {source} here", self._url(target)):
+            try:
+                self.client.copy(
+                    {"Bucket": self._bucket, "Key": self._key(source)},
+                    self._bucket,
+                    self._key(target),
+                    Config=COPYING,
+                )
+            except ClientError as error:
+                if code_of(error) in MISSING and self._head(target):
+                    return  # An earlier attempt moved it.
+                raise
+            self.client.delete_object(Bucket=self._bucket, Key=self._key(source))
+
+    def delete(self, paths: Iterable[str]) -> None:
+        keys = [self._key(path) for path in paths]
+        for start in range(0, len(keys), KEYS_PER_REQUEST):
+            self._delete_batch(keys[start : start + KEYS_PER_REQUEST])
+
+    def clear(self, folder: str) -> None:
+        self.delete(entry.path for entry in self._objects(folder))
+
+    def hold(self, path: str, wait_seconds: float) -> AbstractContextManager[Hold]:
+        return Lease(self.client, self._bucket, self._key(path), self._lease_seconds).held(wait_seconds)
+
+    def _key(self, path: str) -> str:
+        return self._prefix + path
+
+    def _url(self, path: str) -> str:
+        return f"s3://{self.locate(path)}"
+
+    def _is_marker(self, entry: Entry) -> bool:
+        return self._key(entry.path).endswith(_FOLDER_MARKERS)
+
+    def _head(self, path: str) -> "HeadObjectOutputTypeDef | None":
+        try:
+            return self.client.head_object(Bucket=self._bucket, Key=self._key(path))
+        except ClientError as error:
+            if code_of(error) in MISSING:
+                return None
+            raise
+
+    def _objects(self, folder: str) -> list[Entry]:
+        folder = folder.strip("/")
+        pages = self.client.get_paginator("list_objects_v2").paginate(
+            Bucket=self._bucket,
+            Prefix=self._key(f"{folder}/" if folder else ""),
+            PaginationConfig={"PageSize": KEYS_PER_REQUEST},
+        )
+        with explained("list", self._url(folder)):
+            found = [
+                Entry(listed["Key"].removeprefix(self._prefix), listed["Size"], listed["ETag"].strip('"'))
+                for page in pages
+                for listed in page.get("Contents", ())
+            ]
+        return sorted(found, key=lambda entry: entry.path)  # Directory buckets list in no order.
+
+    def _delete_batch(self, keys: Sequence[str]) -> None:
+        with explained("delete", f"s3://{self._bucket}/{keys[0]}"):
+            reply = self.client.delete_objects(
+                Bucket=self._bucket, Delete={"Objects": [{"Key": key} for key in keys], "Quiet": True}
+            )
+        # The request as a whole succeeds even when every key in it fails.
+        for refusal in reply.get("Errors", ()):
+            if refusal["Code"] not in MISSING:
+                place = f"s3://{self._bucket}/{refusal['Key']}"
+                raise failure("delete", place, refusal["Code"], refusal.get("Message", "S3 refused"))

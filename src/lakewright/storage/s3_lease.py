@@ -1,0 +1,139 @@
+"""A hold on S3: an object that its holder keeps rewriting, and that others may take once it is old.
+
+Every write is conditional, so of two runs only one can win. A refused write proves nothing by itself,
+as boto3 may have repeated one that did succeed: the object is read to see whose it is.
+"""
+
+import itertools
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from typing import TYPE_CHECKING, Any, Self
+
+from botocore.exceptions import ClientError
+
+from lakewright.errors import HeldBackError, StorageError
+from lakewright.storage.holder import Holder, held_by, hold_lost
+from lakewright.storage.s3_errors import CONDITION_FAILED, CONFLICT, MISSING, code_of, explained
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+
+_RENEWALS_PER_LEASE = 6
+_ATTEMPTS = 5
+_CLOCK_STEP_SECONDS = 1  # S3 tells the time in whole seconds.
+
+
+@dataclass(frozen=True, slots=True)
+class _Standing:
+    """The object as S3 has it."""
+
+    record: bytes
+    holder: Holder | None
+    etag: str
+    lapsed: bool
+
+
+class Lease:
+    def __init__(self, client: "S3Client", bucket: str, key: str, seconds: float) -> None:
+        self._client = client
+        self._bucket = bucket
+        self._key = key
+        self._seconds = seconds
+        self._place = f"s3://{bucket}/{key}"
+        self._holder = Holder.this_process(seconds)
+        self._etag: str | None = None
+        self._renewals = itertools.count()
+        self._renewing = threading.Lock()
+        self._ended = threading.Event()
+
+    @contextmanager
+    def held(self, wait_seconds: float) -> Iterator[Self]:
+        with explained("take the hold", self._place):
+            self._acquire(time.monotonic() + wait_seconds)
+        renewer = threading.Thread(target=self._keep_renewing, name="lakewright-lease", daemon=True)
+        renewer.start()
+        try:
+            yield self
+        finally:
+            self._ended.set()
+            renewer.join()
+            with suppress(StorageError), explained("release the hold", self._place):  # It lapses anyway.
+                self._release()
+
+    def confirm(self) -> None:
+        """Renew now. Our own clock is no guide: it may have stood still while a laptop slept."""
+        try:
+            self._renew()
+        except StorageError as error:
+            raise hold_lost(error.problem) from error
+
+    def _acquire(self, deadline: float) -> None:
+        etag = None
+        for attempt in itertools.count(1):
+            if self._write(etag):
+                return
+            standing = self._read()
+            late = time.monotonic() >= deadline
+            taken = standing and standing.holder != self._holder and not standing.lapsed
+            if late and (taken or attempt >= _ATTEMPTS):
+                raise held_by(standing.holder if standing else None)
+            etag = standing.etag if standing and not taken else None
+            time.sleep(min(1, self._seconds / _RENEWALS_PER_LEASE) if taken else 0.05)
+
+    def _keep_renewing(self) -> None:
+        with suppress(HeldBackError):  # The run learns of it when it next confirms.
+            while not self._ended.wait(self._seconds / _RENEWALS_PER_LEASE):
+                with suppress(StorageError):  # There is time for several more tries.
+                    self._renew()
+
+    def _renew(self) -> None:
+        with self._renewing, explained("renew the hold", self._place):
+            for attempt in range(_ATTEMPTS):
+                time.sleep(0.05 * attempt)
+                started = time.monotonic()
+                # A reply that was long on its way says little about the present.
+                if self._write(self._etag) and time.monotonic() - started < self._seconds / 2:
+                    return
+                standing = self._read()
+                if standing is None or standing.holder != self._holder:
+                    raise hold_lost("it lapsed or was removed, and another run may have taken over")
+                self._etag = standing.etag
+        raise StorageError("S3 is too slow or too busy to renew it", self._place)
+
+    def _release(self) -> None:
+        standing = self._read()
+        if standing and standing.holder == self._holder:
+            self._client.delete_object(Bucket=self._bucket, Key=self._key, IfMatch=standing.etag)
+
+    def _write(self, etag: str | None) -> bool:
+        """Replace the object that has this ETag, or with None, create it. Say whether that was done."""
+        condition: dict[str, Any] = {"IfMatch": etag} if etag else {"IfNoneMatch": "*"}
+        record = self._holder.record(next(self._renewals))
+        try:
+            reply = self._client.put_object(Bucket=self._bucket, Key=self._key, Body=record, **condition)
+            self._etag = reply["ETag"]
+        except ClientError as error:
+            if code_of(error) not in CONDITION_FAILED + CONFLICT + MISSING:
+                raise
+            standing = self._read()
+            if standing is None or standing.record != record:
+                return False
+            self._etag = standing.etag
+        return True
+
+    def _read(self) -> _Standing | None:
+        try:
+            reply = self._client.get_object(Bucket=self._bucket, Key=self._key)
+        except self._client.exceptions.NoSuchKey:
+            return None
+        record = reply["Body"].read()
+        holder = Holder.parse(record)
+        # Both times are S3's, so a machine with a wrong clock neither steals a hold nor waits in vain.
+        now = parsedate_to_datetime(reply["ResponseMetadata"]["HTTPHeaders"]["date"])
+        least_age = (now - reply["LastModified"]).total_seconds() - _CLOCK_STEP_SECONDS
+        promised = (holder and holder.lease_seconds) or self._seconds
+        return _Standing(record, holder, reply["ETag"], lapsed=least_age >= promised)
