@@ -1,0 +1,1 @@
+"""Workbooks: .xlsx, .xlsm and .xls."""

@@ -1,0 +1,91 @@
+"""Write cells as text that the typing layer reads back exactly."""
+
+from collections.abc import Callable, Sequence
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any, Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lakewright.convert.readers.excel.grid import Value
+
+_DIGITS = 15
+_WRITTEN_OUT = range(-9, 21)  # powers of ten that need no exponent
+_NO_TEXT = pa.scalar(None, pa.string())
+
+
+def text_of(value: Value) -> str:
+    return _WRITERS[type(value)](value)
+
+
+def column_text(values: Sequence[Value]) -> tuple[pa.StringArray, bool]:
+    """Convert a column, in one step where it is uniform. Also say whether it had fractions."""
+    types = set(map(type, values))
+    if types == {str}:
+        return _empty_as_null(pa.array(values, pa.string())), False
+    cells: Sequence[Value | None] = values
+    if str in types and not any(value for value in values if type(value) is str):
+        cells = [None if type(value) is str else value for value in values]
+        types.remove(str)
+    if types <= {float, int}:
+        return _numbers(pa.array(cells, pa.float64()) if int not in types else _as_floats(cells))
+    if types == {date}:
+        return pa.array(cells, pa.date32()).cast(pa.string()), False
+    if types == {bool}:
+        return pa.array(cells, pa.bool_()).cast(pa.string()), False
+    has_fractions = float in types and any(type(value) is float and value % 1 for value in values)
+    return _empty_as_null(pa.array(list(map(text_of, values)), pa.string())), has_fractions
+
+
+def _empty_as_null(texts: pa.StringArray) -> pa.StringArray:
+    empty = pc.equal(texts, "")
+    return pc.if_else(empty, _NO_TEXT, texts) if empty.true_count else texts
+
+
+def _as_floats(cells: Sequence[Any]) -> pa.DoubleArray:
+    return pa.array([None if cell is None else float(cell) for cell in cells], pa.float64())
+
+
+def _numbers(numbers: pa.DoubleArray) -> tuple[pa.StringArray, bool]:
+    has_fractions = bool(pc.not_equal(pc.floor(numbers), numbers).true_count)
+    if not has_fractions and pc.max(pc.abs(numbers)).as_py() < 10**_DIGITS:
+        return numbers.cast(pa.int64()).cast(pa.string()), False
+    # Arrow writes the shortest text that reads back, which is Excel's too unless it is long.
+    texts = pc.add(numbers, 0.0).cast(pa.string())  # adding zero drops the sign of -0
+    differs = pc.or_(pc.greater(pc.binary_length(texts), _DIGITS), pc.match_substring(texts, "e"))
+    if differs.true_count:
+        rewritten = pa.array(list(map(_number, numbers.filter(differs).to_pylist())), pa.string())
+        texts = pc.replace_with_mask(texts, differs.fill_null(False), rewritten)
+    return texts, has_fractions
+
+
+def _number(value: float) -> str:
+    text = f"{value + 0.0:.{_DIGITS}g}"
+    if "e" in text and Decimal(text).adjusted() in _WRITTEN_OUT:
+        return f"{Decimal(text):f}"
+    return text
+
+
+def _fineness(moment: datetime | time) -> Literal["auto", "milliseconds"]:
+    return "milliseconds" if moment.microsecond and not moment.microsecond % 1000 else "auto"
+
+
+def _duration(span: timedelta) -> str:
+    """Hours run past 24, as Excel shows them."""
+    seconds, milliseconds = divmod(round(abs(span) / timedelta(milliseconds=1)), 1000)
+    sign = "-" if span < timedelta() else ""
+    fraction = f".{milliseconds:03}" if milliseconds else ""
+    return f"{sign}{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{fraction}"
+
+
+_WRITERS: dict[type, Callable[[Any], str]] = {
+    str: str,
+    float: _number,
+    int: _number,
+    bool: lambda flag: "true" if flag else "false",
+    date: date.isoformat,
+    datetime: lambda moment: moment.isoformat(" ", _fineness(moment)),
+    time: lambda moment: moment.isoformat(_fineness(moment)),
+    timedelta: _duration,
+}

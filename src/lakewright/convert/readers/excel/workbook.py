@@ -1,0 +1,94 @@
+"""Read the worksheets of a workbook that hold data."""
+
+import io
+from collections.abc import Iterator, Sequence
+
+from lakewright import limits
+from lakewright.convert.readers.excel.grid import Book, Worksheet
+from lakewright.convert.readers.excel.guards import Allowance, refusing_damage
+from lakewright.convert.readers.excel.table import Table
+from lakewright.convert.readers.excel.xls import XlsBook
+from lakewright.convert.readers.excel.xlsx import XlsxBook
+from lakewright.convert.readers.sheet import Sheet, Source
+from lakewright.errors import SourceError
+
+_ZIP_SIGNATURE = b"PK"
+_OLE2_SIGNATURE = b"\xd0\xcf\x11\xe0"
+_NAMES_LISTED = 10
+
+
+def read(source: Source) -> Iterator[Sheet]:
+    allowance = Allowance(source.size)
+    book = _open(source, allowance)
+    names = _choose(book.worksheets, source)
+    for name in names:
+        try:
+            sheet = _read_sheet(book, name, source, allowance, is_one_of_many=len(names) > 1)
+        except SourceError as error:
+            raise SourceError(error.problem, f'sheet "{name}"', error.fix) from error
+        if sheet:
+            yield sheet
+
+
+def _open(source: Source, allowance: Allowance) -> Book:
+    """Both parsers jump about in the file, so it is held in memory."""
+    buffer = io.BytesIO()
+    with source.open() as stream:
+        while piece := stream.read(limits.MIB):
+            buffer.write(piece)
+            allowance.check_unpacked(buffer.tell())
+    content = buffer.getvalue()
+    with refusing_damage():
+        if content.startswith(_ZIP_SIGNATURE):
+            return XlsxBook(content, allowance)
+        if content.startswith(_OLE2_SIGNATURE):
+            return XlsBook(content, allowance)
+    raise SourceError("it is not an .xlsx, .xlsm or .xls workbook", fix="Check the format setting.")
+
+
+def _choose(worksheets: Sequence[Worksheet], source: Source) -> list[str]:
+    names = [sheet.name for sheet in worksheets]
+    if source.settings.sheets is None:
+        if hidden := [sheet.name for sheet in worksheets if sheet.hidden]:
+            sheets = "sheet" if len(hidden) == 1 else "sheets"
+            source.note(f"skipped the hidden {sheets} {_listed(hidden)} (`sheets` can name any to read)")
+        return [sheet.name for sheet in worksheets if not sheet.hidden]
+    # Excel itself does not tell sheet names apart by case.
+    known = {name.casefold() for name in names}
+    if missing := [name for name in source.settings.sheets if name.casefold() not in known]:
+        problem = f"the workbook has no sheet {_listed(missing)}, only {_listed(names)}"
+        raise SourceError(problem, fix="Correct the `sheets` setting.")
+    wanted = {name.casefold() for name in source.settings.sheets}
+    return [name for name in names if name.casefold() in wanted]
+
+
+def _read_sheet(
+    book: Book, name: str, source: Source, allowance: Allowance, is_one_of_many: bool
+) -> Sheet | None:
+    def note(text: str) -> None:
+        source.note(f'sheet "{name}": {text}' if is_one_of_many else text)
+
+    header_row = (source.sheet_settings(name) if source.sheet_settings else source.settings).header_row
+    with refusing_damage():
+        grid = book.grid(name)
+        if is_one_of_many and header_row and 0 < grid.height < header_row:
+            note("skipped, as it ends above header_row")
+            return None
+        table = Table(grid, header_row, allowance, note)
+    if not table.has_data:
+        if grid.height and is_one_of_many:
+            note("skipped, as it has no rows of data")
+        return None
+    facts = {"format": book.format, "sheet": name, "header row": _describe(table.header_rows)}
+    return Sheet(table.blocks(), facts, worksheet=name, native_numbers=frozenset(table.native_numbers))
+
+
+def _describe(rows: range) -> str:
+    if len(rows) > 1:
+        return f"{rows.start + 1} to {rows.stop}"
+    return str(rows.stop) if rows else "none"
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else ""
+    return ", ".join(f'"{name}"' for name in names[:_NAMES_LISTED]) + more

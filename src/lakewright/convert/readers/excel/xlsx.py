@@ -1,0 +1,101 @@
+"""Workbooks in Office Open XML: .xlsx and .xlsm. Calamine reads the values."""
+
+import io
+import posixpath
+from collections.abc import Iterator, Sequence
+from itertools import islice, takewhile
+
+from python_calamine import CalamineSheet, CalamineWorkbook
+
+from lakewright.convert.readers.excel.grid import Cell, Grid, Row, Worksheet
+from lakewright.convert.readers.excel.guards import Allowance, damaged
+from lakewright.convert.readers.excel.package import Package
+from lakewright.convert.readers.excel.survey import Survey, Surveyor
+from lakewright.convert.readers.excel.zero_padding import ZeroPadding, zero_padding
+from lakewright.errors import SourceError
+
+_OTHER_FORMATS = {"xl/workbook.bin": "a binary workbook (.xlsb)", "content.xml": "an OpenDocument file"}
+_NEVER_CALCULATED = (
+    "every formula's saved value is 0, so it may never have been calculated (save it in Excel)"
+)
+
+
+class XlsxBook:
+    def __init__(self, content: bytes, allowance: Allowance) -> None:
+        package = Package(content, allowance)
+        main = _main_part(package)
+        folder, links = posixpath.dirname(main), package.links(main)
+        elements = package.elements(main, "sheet", "calcPr")
+        sheets = [attributes for name, attributes in elements if name == "sheet"]
+        if len({sheet["name"] for sheet in sheets}) < len(sheets):
+            raise damaged("two of its sheets have one name")
+        sheets = [sheet for sheet in sheets if links.get(sheet["id"], ("", ""))[0] == "worksheet"]
+        paddings = _paddings(package, posixpath.join(folder, "styles.xml"))
+
+        self.format = "xlsm" if posixpath.join(folder, "vbaProject.bin") in package else "xlsx"
+        self.worksheets: Sequence[Worksheet] = [
+            Worksheet(sheet["name"], sheet.get("state", "visible") != "visible") for sheet in sheets
+        ]
+        self._parts = {sheet["name"]: links[sheet["id"]][1] for sheet in sheets}
+        self._awaits_calculation = any(found.get("fullCalcOnLoad") in ("1", "true") for _, found in elements)
+        self._surveyor = Surveyor(package, posixpath.join(folder, "sharedStrings.xml"), paddings, allowance)
+        self._values = CalamineWorkbook.from_filelike(io.BytesIO(content))
+
+    def grid(self, name: str) -> Grid:
+        survey = self._surveyor.survey(self._parts[name])
+        sheet = self._values.get_sheet_by_name(name)
+        merges = [(Cell(*first), Cell(*last)) for first, last in sheet.merged_cell_ranges or ()]
+        # Libraries that cannot calculate save a 0, and ask Excel to calculate on opening.
+        all_zero = self._awaits_calculation and 0 < survey.formulas == survey.formulas_at_zero
+        return Grid(
+            _rows(sheet, survey),
+            left=sheet.start[1] if sheet.start else 0,
+            width=sheet.width,
+            height=sheet.end[0] + 1 if sheet.end else 0,
+            merges=merges,
+            errors=survey.errors,
+            unsaved=survey.unsaved,
+            notes=[_NEVER_CALCULATED] if all_zero else [],
+        )
+
+
+def _main_part(package: Package) -> str:
+    for part, name in _OTHER_FORMATS.items():
+        if part in package:
+            raise SourceError(f"it is {name}, which is not supported", fix="Save it as .xlsx or CSV.")
+    linked = [part for kind, part in package.links("").values() if kind == "officeDocument"]
+    for part in (*linked, "xl/workbook.xml"):
+        if part in package and posixpath.basename(part).lower().startswith("workbook"):
+            return part
+    raise SourceError("it is a zip archive that holds no workbook")
+
+
+def _paddings(package: Package, part: str) -> dict[bytes, ZeroPadding]:
+    """Find the cell styles that show leading zeros, by their number as the XML has it."""
+    elements = package.elements(part, "numFmt", "cellXfs", "xf", "cellStyleXfs", "dxfs")
+    names = [name for name, _ in elements]
+    if "cellXfs" not in names:
+        return {}
+    start = names.index("cellXfs")
+    formats = {
+        found.get("numFmtId"): zero_padding(found.get("formatCode", ""))
+        for name, found in elements[:start]
+        if name == "numFmt"
+    }
+    styles = takewhile(lambda element: element[0] == "xf", elements[start + 1 :])
+    return {
+        str(number).encode(): padding
+        for number, (_, style) in enumerate(styles)
+        if (padding := formats.get(style.get("numFmtId")))
+    }
+
+
+def _rows(sheet: CalamineSheet, survey: Survey) -> Iterator[Row]:
+    if sheet.start is None or sheet.end is None:
+        return
+    left = sheet.start[1]
+    for number, row in enumerate(islice(sheet.iter_rows(), sheet.end[0] + 1)):
+        if number in survey.padded:
+            for column, padding in survey.padded[number]:
+                row[column - left] = padding.show(row[column - left])
+        yield row
