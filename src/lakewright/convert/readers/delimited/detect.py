@@ -1,0 +1,212 @@
+"""Work out a file's dialect from its first lines."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+
+from lakewright.convert.readers.delimited.dialect import Dialect
+from lakewright.convert.readers.delimited.records import Record, Scanner
+from lakewright.convert.readers.layout.body import VALUE_KINDS, kind
+
+DELIMITERS = "\x01\x1f\t,;|"
+"""In order of preference, where the evidence is even."""
+RARE_DELIMITERS = "~^ "
+"""These occur in ordinary text, so they need stronger evidence."""
+
+_TRIAL_RECORDS = 120
+_TYPED_ROWS = 8
+_MOST = 0.8
+_NEARLY_ALL = 0.95
+_ROWS_THAT_RULE_OUT_QUOTES = 3
+
+
+def detect_dialect(head: bytes, delimiter: str | None, quote: str | None) -> Dialect:
+    """Settle whatever the arguments leave open."""
+    if delimiter is not None:
+        return _best_trial(head, delimiter, quote).dialect
+    for candidates, is_credible in ((DELIMITERS, _is_credible), (RARE_DELIMITERS, _is_unmistakable)):
+        trials = [_best_trial(head, each, quote) for each in candidates if each.encode() in head]
+        if credible := list(filter(is_credible, trials)):
+            best = credible[0] if len(credible) == 1 else max(credible, key=_merit)
+            if not _cuts_quoted_cells(best):
+                return best.dialect
+    return _best_trial(head, "", quote).dialect
+
+
+class _Trial:
+    """The first records, as one dialect reads them."""
+
+    def __init__(self, head: bytes, dialect: Dialect) -> None:
+        self.head = head
+        self.dialect = dialect
+
+    @cached_property
+    def records(self) -> list[Record]:
+        records = Scanner(self.head, self.dialect).records()
+        return list(islice((record for record in records if record.text.strip()), _TRIAL_RECORDS))
+
+    @cached_property
+    def divided(self) -> list[Record]:
+        return [record for record in self.records if len(record.cells) > 1]
+
+    @cached_property
+    def regular(self) -> list[Sequence[str]]:
+        """The rows of the commonest width, above one."""
+        widths = Counter(len(record.cells) for record in self.divided)
+        width = max(widths, key=widths.__getitem__, default=0)
+        return [record.cells for record in self.divided if len(record.cells) == width]
+
+    @cached_property
+    def typed(self) -> list[int]:
+        """The columns in which the later rows hold numbers or dates."""
+        columns = zip(*(self.regular[1:] or self.regular)[-_TYPED_ROWS:], strict=True)
+        kinds = [set(map(kind, column)) - {"blank", "placeholder"} for column in columns]
+        return [position for position, found in enumerate(kinds) if found and found <= VALUE_KINDS]
+
+    def share(self, rows: Sequence[object]) -> float:
+        return len(rows) / max(len(self.records), 1)
+
+
+def _best_trial(head: bytes, delimiter: str, quote: str | None) -> _Trial:
+    dialect = Dialect(delimiter, _detect_quote(head, delimiter) if quote is None else quote)
+    if dialect.quote == delimiter:
+        dialect = replace(dialect, quote="")
+    if _is_padded(head, dialect):
+        dialect = replace(dialect, padded=True)
+    if _escapes_with_backslash(head, dialect):
+        dialect = replace(dialect, backslash=True)
+    return _Trial(head, dialect)
+
+
+def _detect_quote(head: bytes, delimiter: str) -> str:
+    """Double quotes, unless single ones wrap the cells, or the double ones plainly wrap nothing."""
+    double, unclosed = _count_quoted(head, delimiter, '"')
+    single, apostrophes = _count_quoted(head, delimiter, "'")
+    if single > max(double, 2 * apostrophes, 1) and _single_quotes_are_a_habit(head, delimiter):
+        return "'"
+    return "" if unclosed >= _ROWS_THAT_RULE_OUT_QUOTES and not double else '"'
+
+
+def _count_quoted(head: bytes, delimiter: str, quote: str) -> tuple[int, int]:
+    """Count the cells that open with the quote: those that close with it, and the others."""
+    if quote.encode() not in head:
+        return 0, 0
+    ends = re.escape(delimiter) + r"\r\n"
+    rest = (
+        rf"(?:\\{quote}(?![{ends}])|[^{quote}]|{quote}{quote}|(?<=\w){quote}(?=\w))*+{quote} *(?![^{ends}])"
+    )
+    opening = rf"{quote}(?:(?<![^{ends}]{quote})|(?<=[{ends}] {quote}))"
+    closings = re.findall(f"{opening}({rest})?".encode(), head)
+    return len(closings) - closings.count(b""), closings.count(b"")
+
+
+def _single_quotes_are_a_habit(head: bytes, delimiter: str) -> bool:
+    """A few 'titles' among bare cells are text. Quoting is used throughout, or where it is needed."""
+    bare, quoted = _Trial(head, Dialect(delimiter, "")), _Trial(head, Dialect(delimiter, "'"))
+    starts = re.compile(rf"(?:^|{re.escape(delimiter or chr(0))} ?)'".encode())
+    using = [record for record in quoted.records if starts.search(record.text)]
+    return quoted.share(using) >= 0.5 or quoted.share(quoted.regular) > bare.share(bare.regular)
+
+
+def _is_padded(head: bytes, dialect: Dialect) -> bool:
+    """A space follows every delimiter, also in the header."""
+    delimiter = dialect.delimiter
+    if delimiter not in (",", ";") or f"{delimiter} ".encode() not in head:
+        return False
+    tight = re.compile(f"{delimiter}[^ \r\n]".encode())
+    lines = re.sub(rb'"[^"]*"', b'""', head[:8192]).splitlines()[:-1] or [head]
+    divided = [line for line in lines if delimiter.encode() in line]
+    padded = [line for line in divided if not tight.search(line) and f"{delimiter} ".encode() in line]
+    return bool(padded) and padded[0] is divided[0] and len(padded) >= _NEARLY_ALL * len(divided)
+
+
+def _escapes_with_backslash(head: bytes, dialect: Dialect) -> bool:
+    """Only if that mends rows: `"C:\\temp\\"` is no evidence."""
+    if not dialect.quote or f"\\{dialect.quote}".encode() not in head:
+        return False
+    plain, escaped = (
+        sum(record.quoting != "sound" for record in Scanner(head, each).records())
+        for each in (dialect, replace(dialect, backslash=True))
+    )
+    return escaped < plain
+
+
+def _is_credible(trial: _Trial) -> bool:
+    """Tell a delimiter from a character in the text of a lone column."""
+    if not trial.divided:
+        return False
+    if trial.divided[0] is trial.records[0] and not _is_punctuation(trial):
+        return True
+    if _has_header_over_values(trial):
+        return True
+    is_regular = len(trial.regular) >= max(2, _MOST * len(trial.divided)) and trial.share(trial.divided) > 0.5
+    is_prose = trial.dialect.padded and trial.divided[0] is not trial.records[0]
+    return is_regular and not is_prose and not _is_within_numbers(trial) and _stays_divided(trial)
+
+
+def _is_punctuation(trial: _Trial) -> bool:
+    """As in a lone column headed "Weight, kg", or one of 1,5 and 2 with no header."""
+    return (trial.dialect.padded or _is_within_numbers(trial)) and trial.share(trial.divided) < _MOST
+
+
+def _is_within_numbers(trial: _Trial) -> bool:
+    return all(kind(record.text.decode()) in VALUE_KINDS for record in trial.divided)
+
+
+def _has_header_over_values(trial: _Trial) -> bool:
+    rows = [record.cells for record in trial.divided]
+    names = next((cells for cells in rows if trial.typed and len(cells) >= len(trial.regular[0])), None)
+    return names is not None and all(kind(names[position]) == "text" for position in trial.typed)
+
+
+def _stays_divided(trial: _Trial) -> bool:
+    """Titles and footnotes lack the delimiter, but the rows between them do not."""
+    first, last = trial.divided[0].line, trial.divided[-1].line
+    return len(trial.divided) >= _NEARLY_ALL * sum(first <= record.line <= last for record in trial.records)
+
+
+def _is_unmistakable(trial: _Trial) -> bool:
+    """It stands between quoted cells, or it makes a perfect grid with values in it."""
+    if len(trial.regular) < 2 or len(trial.records[0].cells) < 2:
+        return False
+    delimiter, width = trial.dialect.delimiter, len(trial.regular[0])
+    if f'"{delimiter}"'.encode() in trial.head and all(record.quoting == "sound" for record in trial.records):
+        return True
+    if trial.share(trial.regular) < _NEARLY_ALL or len(trial.records[0].cells) != width:
+        return False
+    if delimiter != " ":
+        return True
+    is_one_value = _is_within_numbers(trial) or kind(trial.records[-1].text.decode()) in VALUE_KINDS
+    return not is_one_value and (len(trial.typed) >= 2 or (width > 2 and _has_header_over_values(trial)))
+
+
+def _cuts_quoted_cells(trial: _Trial) -> bool:
+    """Say whether the quotes in most rows pair up around cells that this delimiter does not see."""
+    return trial.dialect.delimiter != " " and trial.share(_with_quotes_left(trial)) > _MOST > trial.share(
+        trial.regular
+    )
+
+
+def _with_quotes_left(trial: _Trial) -> list[Record]:
+    def is_cut(record: Record) -> bool:
+        return record.quoting != "sound" or (
+            b'""' not in record.text and any(cell.count('"') % 2 for cell in record.cells)
+        )
+
+    return list(filter(is_cut, trial.records))
+
+
+def _merit(trial: _Trial) -> float:
+    """Of several credible delimiters, the right one gives even rows of whole values."""
+    width = len(trial.regular[0])
+    return (
+        trial.share(trial.divided)
+        + trial.share(trial.regular)
+        + (len(trial.records[0].cells) == width) / 2
+        + len(trial.typed) / width / 4
+        + min(width, 20) / 1000 * (trial.dialect.delimiter != ",")
+        - trial.share(_with_quotes_left(trial))
+    )

@@ -1,0 +1,111 @@
+"""Read delimited text as one sheet."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
+
+import pyarrow as pa
+
+from lakewright.convert.readers.delimited.spans import Span
+from lakewright.convert.readers.delimited.survey import is_habit, survey
+from lakewright.convert.readers.delimited.table import Stretch, read_table, without
+from lakewright.convert.readers.encoding import count_line_ends, stored_chunks
+from lakewright.convert.readers.sheet import BLOCK_BYTES, BadRow, Block, CannotSplitError, Sheet, Source
+
+
+def read(source: Source, span: Span | None = None) -> Iterator[Sheet]:
+    span = span or Span(0, source.size, is_last=True, survey=survey(source))
+    found = span.survey
+    if not found.header.names:
+        return
+    if span.is_first:
+        for note in found.notes:
+            source.note(note)
+    yield Sheet(
+        _SpanReader(source, span).blocks(),
+        found.facts(),
+        delimiter=found.dialect.delimiter or ",",
+        decimal_mark=found.decimal_mark,
+    )
+
+
+class _SpanReader:
+    def __init__(self, source: Source, span: Span) -> None:
+        self._source = source
+        self._span = span
+        self._names = span.survey.header.names
+
+    def blocks(self) -> Iterator[Block]:
+        """Give at least one block, so that even a file without rows shows its header."""
+        waiting: list[Block] = []
+        size = rows = short = 0
+        for stretch in read_table(self._source, self._span) if self._span.survey.has_rows else ():
+            rows, short = rows + stretch.rows, short + len(_short_rows(stretch))
+            if short * 10 > rows and not self._span.is_whole:
+                raise CannotSplitError("short rows may be the file's habit")
+            if size >= BLOCK_BYTES // 2:
+                yield _join(waiting)
+                waiting, size = [], 0
+            waiting.append(self._block(stretch))
+            size += stretch.piece.cells.get_total_buffer_size()
+        yield _join(waiting) if waiting else self._no_rows()
+
+    def _no_rows(self) -> Block:
+        columns = [pa.array([], pa.string())] * len(self._names)
+        return Block(pa.RecordBatch.from_arrays(columns, names=list(self._names)), tuple)
+
+    def _block(self, stretch: Stretch) -> Block:
+        piece = stretch.piece
+        reasons = dict(piece.faults)
+        if (short := _short_rows(stretch)) and not self._pads_short_rows:
+            columns = len(self._names)
+            reasons |= {
+                index: f"too few cells: {piece.width_of(index)} for {columns} columns" for index in short
+            }
+        reasons |= stretch.footers
+        left_out = {*piece.filler, *reasons}
+        places = piece.places
+
+        def bad_row(index: int) -> BadRow:
+            lines, texts = places()
+            line = self._lines_before + lines[index]
+            return BadRow(line, reasons[index], texts[index].decode(), footer=index in stretch.footers)
+
+        def lines() -> Sequence[int]:
+            before = self._lines_before
+            return [before + line for index, line in enumerate(places()[0]) if index not in left_out]
+
+        return Block(without(piece.cells, left_out), lines, [bad_row(index) for index in sorted(reasons)])
+
+    @cached_property
+    def _pads_short_rows(self) -> bool:
+        """Count them over the whole file. A span gives up before they could be a habit."""
+        if not self._span.is_whole:
+            return False
+        rows = short = 0
+        for stretch in read_table(replace(self._source, note=lambda _: None), self._span):
+            rows, short = rows + stretch.rows, short + len(_short_rows(stretch))
+        if pads := is_habit(short, rows):
+            self._source.note(f"{short:,} rows lack their last cells, which are read as empty")
+        return pads
+
+    @cached_property
+    def _lines_before(self) -> int:
+        count, ended_in_return = 0, False
+        for chunk in stored_chunks(self._source, end=self._span.start) if self._span.start else ():
+            count += count_line_ends(chunk) - (ended_in_return and chunk.startswith(b"\n"))
+            ended_in_return = chunk.endswith(b"\r")
+        return count
+
+
+def _short_rows(stretch: Stretch) -> list[int]:
+    return [index for index in stretch.piece.short if index < stretch.end]
+
+
+def _join(blocks: Sequence[Block]) -> Block:
+    finders: list[Callable[[], Sequence[int]]] = [block.lines for block in blocks]
+    return Block(
+        pa.concat_batches([block.cells for block in blocks]) if len(blocks) > 1 else blocks[0].cells,
+        cache(lambda: [line for find in finders for line in find()]),
+        [row for block in blocks for row in block.bad_rows],
+    )

@@ -1,0 +1,106 @@
+"""Hand a source to the reader of its format. Readers with heavy libraries load only when needed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from lakewright.convert.readers import sniff, unpack
+from lakewright.convert.readers.delimited import reader as delimited
+from lakewright.convert.readers.delimited import spans
+from lakewright.convert.readers.delimited.spans import Span
+from lakewright.convert.readers.sheet import Block, Sheet, Source
+from lakewright.errors import SourceError
+
+__all__ = ["Span", "read_sheets", "split"]
+
+_DEEPEST_PACKING = 3
+
+
+def read_sheets(source: Source, span: Span | None = None) -> Iterator[Sheet]:
+    """Read a whole source, or one of the spans that `split` gave for it."""
+    if span:
+        return delimited.read(source, span)
+    return _read(source, unpack.Allowance(source.size), depth=0)
+
+
+def split(source: Source, count: int) -> list[Span]:
+    """Cut plain delimited text into at most `count` spans. No spans means: read it in one piece."""
+    if count < 2 or source.packed:
+        return []
+    try:
+        head = _head(source)
+        is_plain = not sniff.packing_of(head) and _format(source, head) == "csv"
+        return spans.split(source, count) if is_plain else []
+    except SourceError:
+        return []  # reading it will give the refusal
+
+
+def _read(source: Source, allowance: unpack.Allowance, depth: int) -> Iterator[Sheet]:
+    head = _head(source)
+    packing = sniff.packing_of(head)
+    if not packing:
+        if head:
+            yield from _read_as(_format(source, head), source)
+    elif depth > _DEEPEST_PACKING:
+        raise SourceError("holds archives nested too deeply", fix="Unpack it into the raw zone.")
+    elif packing == "zip":
+        yield from _read_zip(source, allowance, depth + 1)
+    else:
+        yield from _read(unpack.decompress(source, packing, allowance), allowance, depth + 1)
+
+
+def _read_as(name: sniff.Format, source: Source) -> Iterator[Sheet]:
+    if name == "excel":
+        from lakewright.convert.readers.excel import workbook
+
+        return workbook.read(source)
+    if name == "json":
+        from lakewright.convert.readers import json_rows
+
+        return json_rows.read(source)
+    if name in ("xml", "eurlex"):
+        from lakewright.convert.readers import xml_rows
+
+        return xml_rows.read(source)
+    return delimited.read(source)
+
+
+def _read_zip(source: Source, allowance: unpack.Allowance, depth: int) -> Iterator[Sheet]:
+    with unpack.open_zip(source) as archive:
+        if unpack.is_workbook(archive):
+            if source.settings.format not in (None, "excel"):
+                problem = f"is a workbook, but `format` is {source.settings.format}"
+                raise SourceError(problem, fix="Remove that setting, or name the file in `exclude`.")
+            yield from _read_as("excel", source)
+            return
+        for info in unpack.list_members(source, archive, allowance):
+            name = info.filename
+            with _within(name):
+                for sheet in _read(unpack.extract(source, archive, info, allowance), allowance, depth):
+                    member = f"{name}/{sheet.member}" if sheet.member else name
+                    yield replace(sheet, member=member, blocks=_blocks_within(name, sheet.blocks))
+
+
+def _blocks_within(member: str, blocks: Iterator[Block]) -> Iterator[Block]:
+    with _within(member):
+        yield from blocks
+
+
+@contextmanager
+def _within(member: str) -> Iterator[None]:
+    try:
+        yield
+    except SourceError as error:
+        place = f"{member}, {error.place}" if error.place else member
+        raise SourceError(error.problem, place, error.fix) from None
+
+
+def _head(source: Source) -> bytes:
+    with source.open() as stream:
+        return stream.read(sniff.HEAD_BYTES)
+
+
+def _format(source: Source, head: bytes) -> sniff.Format:
+    if source.settings.format == "csv":
+        sniff.refuse_binary(head)
+    return source.settings.format or sniff.format_of(head)
