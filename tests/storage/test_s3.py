@@ -1,9 +1,14 @@
+import re
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 from boto3.s3.transfer import TransferConfig
 from botocore.exceptions import ClientError, EndpointConnectionError
 
+from lakewright import aws
 from lakewright.errors import HeldBackError, StorageError
 from lakewright.storage import s3
 from lakewright.storage.holder import Holder
@@ -97,6 +102,31 @@ def test_the_hold_of_a_dead_run_lapses(bucket, record):
         assert storage.read("hold") != record
 
 
+def test_of_two_runs_that_see_a_lapsed_hold_one_takes_it(storage):
+    storage.write("hold", Holder.this_process(lease_seconds=0.01).record())
+    time.sleep(2.1)  # S3's clock has whole seconds.
+    put, both_saw_it, both_tried = storage.client.put_object, threading.Barrier(2), threading.Barrier(2)
+
+    def put_together(**request):
+        if "IfMatch" in request:
+            both_saw_it.wait(60)
+        return put(**request)
+
+    def takes_it(_):
+        with ExitStack() as held:
+            try:
+                held.enter_context(storage.hold("hold", 0))
+            except HeldBackError:
+                return False
+            finally:
+                both_tried.wait(60)
+            return True
+
+    storage.client.put_object = put_together
+    with ThreadPoolExecutor(2) as pool:
+        assert sorted(pool.map(takes_it, range(2))) == [False, True]
+
+
 def test_a_hold_lasts_as_long_as_its_holder_said(storage, bucket):
     impatient = S3Storage(bucket, "lake", lease_seconds=0.01)
     refusal = pytest.raises(HeldBackError, match="lapses within 60 seconds")
@@ -141,6 +171,13 @@ def test_tasks_use_the_profile_that_the_driver_uses(bucket, s3_endpoint, tmp_pat
     _, (options,) = S3Storage(bucket, "lake").filesystem.__reduce__()
     assert (options["access_key"], options["region"]) == ("team-key", "eu-west-1")
     assert options["endpoint_override"] == s3_endpoint
+
+
+def test_tasks_go_to_the_region_of_the_bucket(s3_client, monkeypatch):
+    s3_client.create_bucket(Bucket="in-paris", CreateBucketConfiguration={"LocationConstraint": "eu-west-3"})
+    monkeypatch.setattr(aws, "_STANDARD_ENDPOINT", re.compile(".*"))  # moto stands in for AWS
+    monkeypatch.setattr(aws, "S3FileSystem", dict)
+    assert S3Storage("in-paris", "").filesystem["region"] == "eu-west-3"
 
 
 def test_an_unknown_profile_is_named(monkeypatch):
