@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from lakewright.convert.readers.excel.grid import Value
 
 _DIGITS = 15
+_ROUNDED = f"%.{_DIGITS}g"
 _WRITTEN_OUT = range(-9, 21)  # powers of ten that need no exponent
 _NO_TEXT = pa.scalar(None, pa.string())
 
@@ -23,7 +24,12 @@ def column_text(values: Sequence[Value]) -> tuple[pa.StringArray, bool]:
     """Convert a column, in one step where it is uniform. Also say whether it had fractions."""
     types = set(map(type, values))
     if types == {str}:
-        return _empty_as_null(pa.array(values, pa.string())), False
+        texts = (
+            _empty_as_null(pa.array(values, pa.string()))
+            if any(values)
+            else pa.nulls(len(values), pa.string())
+        )
+        return texts, False
     cells: Sequence[Value | None] = values
     if str in types and not any(value for value in values if type(value) is str):
         cells = [None if type(value) is str else value for value in values]
@@ -32,6 +38,8 @@ def column_text(values: Sequence[Value]) -> tuple[pa.StringArray, bool]:
         return _numbers(pa.array(cells, pa.float64()) if int not in types else _as_floats(cells))
     if types == {date}:
         return pa.array(cells, pa.date32()).cast(pa.string()), False
+    if types <= {date, datetime, time}:
+        return _moments(values), False
     if types == {bool}:
         return pa.array(cells, pa.bool_()).cast(pa.string()), False
     has_fractions = float in types and any(type(value) is float and value % 1 for value in values)
@@ -53,15 +61,28 @@ def _numbers(numbers: pa.DoubleArray) -> tuple[pa.StringArray, bool]:
         return numbers.cast(pa.int64()).cast(pa.string()), False
     # Arrow writes the shortest text that reads back, which is Excel's too unless it is long.
     texts = pc.add(numbers, 0.0).cast(pa.string())  # adding zero drops the sign of -0
-    differs = pc.or_(pc.greater(pc.binary_length(texts), _DIGITS), pc.match_substring(texts, "e"))
-    if differs.true_count:
-        rewritten = pa.array(list(map(_number, numbers.filter(differs).to_pylist())), pa.string())
-        texts = pc.replace_with_mask(texts, differs.fill_null(False), rewritten)
-    return texts, has_fractions
+    texts = _rewrite(texts, pc.greater(pc.binary_length(texts), _DIGITS), numbers, _ROUNDED.__mod__)
+    return _rewrite(texts, pc.match_substring(texts, "e"), numbers, _number), has_fractions
+
+
+def _rewrite(
+    texts: pa.StringArray, where: pa.BooleanArray, numbers: pa.DoubleArray, write: Callable[[float], str]
+) -> pa.StringArray:
+    if not where.true_count:
+        return texts
+    rewritten = pa.array(list(map(write, numbers.filter(where).to_pylist())), pa.string())
+    return pc.replace_with_mask(texts, where.fill_null(False), rewritten)
+
+
+def _moments(values: Sequence[Value]) -> pa.StringArray:
+    texts = _empty_as_null(pa.array(list(map(str, values)), pa.string()))
+    if pc.match_substring(texts, ".").true_count:
+        return pc.replace_substring_regex(texts, r"(\.\d{3})000$", r"\1")
+    return texts
 
 
 def _number(value: float) -> str:
-    text = f"{value + 0.0:.{_DIGITS}g}"
+    text = _ROUNDED % (value + 0.0)
     if "e" in text and Decimal(text).adjusted() in _WRITTEN_OUT:
         return f"{Decimal(text):f}"
     return text

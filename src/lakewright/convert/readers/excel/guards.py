@@ -17,21 +17,26 @@ class Allowance:
     """What a workbook may still unfold to. It grows with the file, so that small files stay cheap."""
 
     def __init__(self, stored_bytes: int) -> None:
-        self.most_bytes = min(limits.WORKBOOK_UNPACKED_BYTES, limits.unpacked_bytes(stored_bytes))
+        self._most_bytes = min(limits.WORKBOOK_UNPACKED_BYTES, limits.unpacked_bytes(stored_bytes))
+        self.most_text = self._most_bytes // 2  # text is copied several times on its way
         self.most_cells = min(
             limits.WORKBOOK_CELLS, max(_CELLS_ALWAYS_ALLOWED, _CELLS_PER_BYTE * stored_bytes)
         )
         self._text = self._cells = self._area = 0
 
     def check_unpacked(self, size: int) -> None:
-        if size > self.most_bytes:
-            raise SourceError(f"the workbook unpacks to more than the limit of {self._mib}", fix=_SPLIT_IT)
+        if size > self._most_bytes:
+            raise SourceError(
+                f"the workbook unpacks to more than the limit of {_mib(self._most_bytes)}", fix=_SPLIT_IT
+            )
 
     def spend_text(self, size: int) -> None:
         """Count text that is stored once and shown in many cells."""
         self._text += size
-        if self._text > self.most_bytes:
-            raise SourceError(f"the cells' text comes to more than the limit of {self._mib}", fix=_SPLIT_IT)
+        if self._text > self.most_text:
+            raise SourceError(
+                f"the cells' text comes to more than the limit of {_mib(self.most_text)}", fix=_SPLIT_IT
+            )
 
     def spend_cells(self, count: int) -> None:
         self._cells += count
@@ -52,9 +57,9 @@ class Allowance:
                 fix="Delete any stray cells far from the table, or save it as CSV.",
             )
 
-    @property
-    def _mib(self) -> str:
-        return f"{self.most_bytes // limits.MIB:,} MiB"
+
+def _mib(size: int) -> str:
+    return f"{size // limits.MIB:,} MiB"
 
 
 def damaged(cause: str) -> SourceError:

@@ -38,8 +38,13 @@ class Merges:
     def rows(self) -> Iterator[Row]:
         return self._filled_rows() if self._starting_at else self._grid.rows
 
-    def fill_banner(self, number: int, row: Row, typed: Collection[int]) -> Row:
-        """Fill a banner among the data, unless that would put its words in columns of values."""
+    def fill_banners(self, numbers: list[int], rows: list[Row], typed: Collection[int]) -> list[Row]:
+        """Fill the banners among the data, unless that would put words in columns of values."""
+        if self._banners.keys().isdisjoint(numbers):
+            return rows
+        return [self._fill_banner(number, row, typed) for number, row in zip(numbers, rows, strict=True)]
+
+    def _fill_banner(self, number: int, row: Row, typed: Collection[int]) -> Row:
         columns = self._banners.get(number)
         if columns is None or any(column in typed for column in columns):
             return row

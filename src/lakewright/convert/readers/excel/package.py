@@ -31,7 +31,8 @@ class Package:
             raise SourceError(f"the workbook has more than the limit of {limits.ARCHIVE_MEMBERS:,} parts")
         if any(member.flag_bits & _ENCRYPTED_FLAG for member in members):
             raise encrypted()
-        allowance.check_unpacked(sum(member.file_size for member in members))
+        self.unpacked_size = sum(member.file_size for member in members)
+        allowance.check_unpacked(self.unpacked_size)
         self._parts = {_key(member.filename): member for member in members}
         if len(self._parts) < len(members):
             raise damaged("two of its parts have one name")

@@ -29,7 +29,6 @@ _SHARED_STRING = re.compile(
 )
 _STRING_START = re.compile(rb"<si[\s>/]")
 _CLAIMED_STRINGS = re.compile(rb"""uniqueCount\s*=\s*["']\+?([0-9]+)""")
-_SMALLEST_STRING_CELL = len(b'<c t="s"><v>0</v></c>')
 
 
 @dataclass
@@ -56,14 +55,17 @@ class Surveyor:
 
     def survey(self, part: str) -> Survey:
         survey = Survey()
-        most_text = self._longest_string * self._package.size(part) // _SMALLEST_STRING_CELL
+        # Counting takes time, so it is done only where the workbook's size leaves room for too much.
+        most_cells = self._package.unpacked_size // len(b"<c/>")
+        most_text = self._package.unpacked_size // len(b"<c><v>0</v></c>") * self._longest_string
         has_references = True
         for xml in _pieces(self._package.read(part), b"<c "):
-            self._allowance.spend_cells(xml.count(b"</c>"))
-            if most_text > self._allowance.most_bytes:
+            if most_cells > self._allowance.most_cells:
+                self._allowance.spend_cells(xml.count(b"<c") + xml.count(b"<row"))
+            if most_text > self._allowance.most_text:
                 self._allowance.spend_text(_total(self._string_sizes, _SHARED_STRING.findall(xml)))
-            if formulas := xml.count(b"</f>"):
-                survey.formulas += formulas
+            if b"f" in xml:  # finding one byte is many times faster than counting a tag
+                survey.formulas += xml.count(b"</f>")
                 survey.formulas_at_zero += xml.count(b"</f><v>0</v>")
             has_references = has_references and self._visit_unusual_cells(xml, survey)
         if not has_references:
@@ -84,7 +86,8 @@ class Surveyor:
     def _visit_unusual_cells(self, xml: bytes, survey: Survey) -> bool:
         """Return False on meeting a cell that does not say where it is."""
         # Stretch the known range to the last value first, so that the cells before it are ordinary.
-        last_value = max(xml.rfind(b"</v>"), xml.rfind(b"</is>"), 0)
+        last_value = max(xml.rfind(b"</v>"), 0)
+        last_value = max(last_value, xml.rfind(b"</is>", last_value))
         if last := _CELL.match(xml, max(xml.rfind(b"<c ", 0, last_value), 0)):
             reference = dict(_ATTRIBUTE.findall(last["attributes"])).get(b"r")
             survey.height = max(survey.height, _cell_at(reference).row + 1 if reference else 0)
@@ -96,11 +99,8 @@ class Surveyor:
         return True
 
     def _visit_every_cell(self, part: str) -> Survey:
-        survey, row, column, empty_tags = Survey(), -1, -1, 0
+        survey, row, column = Survey(), -1, -1
         for xml in _pieces(self._package.read(part), b"<c "):
-            empty_tags += xml.count(b"/>") + xml.count(b"</row>")
-            if empty_tags > self._allowance.most_cells:
-                self._allowance.spend_cells(empty_tags)
             for match in _ROW_OR_CELL.finditer(xml):
                 attributes = dict(_ATTRIBUTE.findall(match["attributes"]))
                 reference = attributes.get(b"r")
@@ -132,7 +132,7 @@ def _pieces(reads: Iterable[bytes], tag: bytes) -> Iterator[bytes]:
     rest = b""
     for read in reads:
         xml = rest + read
-        if _PREFIXED.search(xml):
+        if b":" in xml and _PREFIXED.search(xml):
             xml = _PREFIX.sub(rb"\1", xml)
         cut = max(xml.rfind(tag), 0) or max(xml.rfind(b"<row"), 0)
         yield xml[:cut]

@@ -19,7 +19,7 @@ from lakewright.convert.readers.layout.sums import sum_column
 from lakewright.convert.readers.sheet import BLOCK_BYTES, BadRow, Block
 
 _CELLS_AT_ONCE = 100_000
-_FEWEST_ROWS_AT_ONCE = 64
+_FEWEST_ROWS_AT_ONCE = 256
 
 Numbered = tuple[int, Row]
 
@@ -66,9 +66,10 @@ class Table:
         schema = pa.schema([(name, pa.string()) for name in names])
         batches = []
         while chunk := list(islice(rows, max(_CELLS_AT_ONCE // max(len(names), 1), _FEWEST_ROWS_AT_ONCE))):
-            self._numbers.extend(number for number, _ in chunk)
+            numbers, values = [number for number, _ in chunk], [row for _, row in chunk]
+            self._numbers.extend(numbers)
             self._tail.extend(chunk[-CLOSING_ROWS:])
-            values = [self._merges.fill_banner(number, row, self.header.typed) for number, row in chunk]
+            values = self._merges.fill_banners(numbers, values, self.header.typed)
             columns = [column_text(column) for column in zip(*values, strict=True)]
             self.native_numbers.update(
                 position for position, (_, fractions) in enumerate(columns) if fractions
@@ -134,7 +135,7 @@ def _as_text(rows: Iterable[Numbered]) -> tuple[list[int], list[list[str]]]:
             numbers.append(number - 1)
             texts.append([])
         numbers.append(number)
-        texts.append(list(map(text_of, row)))
+        texts.append([text_of(value) if value != "" else "" for value in row])
     return numbers, texts
 
 

@@ -30,7 +30,7 @@ def kind(cell: str) -> Kind:
 
 def filled(row: Cells) -> dict[int, str]:
     """Return the cells that hold something, trimmed, by position."""
-    return {position: text for position, cell in enumerate(row) if (text := cell.strip())}
+    return {position: text for position, cell in enumerate(row) if cell and (text := cell.strip())}
 
 
 def has_values(row: Cells) -> bool:
@@ -56,7 +56,8 @@ class Body:
         fuller = [row for row, count in zip(rows, counts, strict=True) if 2 * count > full]
         later = fuller[len(fuller) // 2 :]
         sample = later[:: len(later) // _SAMPLE_ROWS + 1]
-        used, typed = set(), {}
+        used: set[int] = set()
+        typed: dict[int, Kind] = {}
         for position, column in enumerate(zip_longest(*sample, fillvalue="")):
             kinds = [found for cell in column if cell and (found := kind(cell)) != "blank"]
             values = [found for found in kinds if found in VALUE_KINDS]

@@ -1,7 +1,7 @@
 """Find the totals and footnotes that close a table."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -10,6 +10,7 @@ import pyarrow as pa
 from lakewright.convert.readers.layout.body import VALUE_KINDS, Body, Cells, filled, kind
 from lakewright.convert.readers.layout.header import Header
 from lakewright.convert.readers.layout.sums import sum_column
+from lakewright.convert.values.traits import Kind
 
 ColumnSum = Callable[[int, int], Decimal | None]
 """Sums the column at a position, leaving out so many of the table's last rows."""
@@ -29,7 +30,8 @@ _TOTAL_LABEL = re.compile(
 _STATISTIC_LABEL = re.compile(r"(?:average|avg|mean|median|count|min(?:imum)?|max(?:imum)?)\b", re.IGNORECASE)
 _NOTE_MARKER = re.compile(
     r"(?:data )?(?:sources?|(?:foot)?notes?|n\.?b\.?|quellen?|hinweis|fuente|fonte|bron|notas?|legend|key)"
-    r"(?:\(s\)| \d+)? ?:|(?:foot)?notes$|(?:report |last )?(?:generated|exported|printed|updated|created|extracted)"
+    r"(?:\(s\)| \d+)? ?:|(?:foot)?notes$"
+    r"|(?:report |last )?(?:generated|exported|printed|updated|created|extracted)"
     r"(?::| (?:on|at|by|from)\b| \d)|copyright\b|©|end of (?:report|file|data)|[*†‡#]+ ?[^\W\d]+ |[-=_*]{4,}$"
     r"|[(\[]\w{1,2}[)\]] \w|\(?\d+ (?:rows?|records?)\b|(?:row|record) count\b|(?:注|出典|資料|来源)[:：]|※",
     re.IGNORECASE,
@@ -65,7 +67,8 @@ def _may_close(cells: dict[int, str], width: int) -> bool:
 
 
 def _is_thin_text(cells: dict[int, str], width: int) -> bool:
-    return len(cells) <= max(width // 3, 1) and all(kind(text) not in VALUE_KINDS for text in cells.values())
+    texts = len(set(cells.values())) if 2 * len(cells) <= width else len(cells)  # a merged cell counts once
+    return texts <= max(width // 3, 1) and all(kind(text) not in VALUE_KINDS for text in cells.values())
 
 
 def _is_labelled_total(cells: dict[int, str]) -> bool:
@@ -77,7 +80,8 @@ class _Table:
     """The habits of the rows above the closing ones. What is a habit is no sign of a footnote."""
 
     width: int
-    typed: frozenset[int]
+    typed: Mapping[int, Kind]
+    has_markers: bool
     has_blank_rows: bool
     has_thin_rows: bool
     has_prose: frozenset[int]
@@ -88,7 +92,10 @@ class _Table:
         cells = [filled(row) for row in rows]
         return cls(
             width,
-            frozenset(Body.of(rows).typed) if any(cells) else header.typed,
+            Body.of(rows).typed if any(cells) else dict.fromkeys(header.typed, "number"),
+            has_markers=any(
+                _NOTE_MARKER.match(next(iter(row.values()))) for row in cells if 0 < 2 * len(row) <= width
+            ),
             has_blank_rows=4 * cells.count({}) > len(cells),
             has_thin_rows=width > 1 and any(row and _is_thin_text(row, width) for row in cells),
             has_prose=frozenset(
@@ -101,9 +108,11 @@ class _Table:
         position, text = next(iter(cells.items()))
         is_stray = position in self.typed and kind(text) == "text"
         if _NOTE_MARKER.match(text):
-            return (
-                is_stray or (set_apart and self.has_rows) or (self.has_rows and 2 * len(cells) <= self.width)
+            fits = any(self.typed.get(position) == kind(text) for position, text in cells.items())
+            is_thin = (
+                len(cells) < self.width and len(cells) <= max(self.width // 2, 2) and not self.has_markers
             )
+            return is_stray or (self.has_rows and (set_apart or (is_thin and not fits)))
         if not _is_thin_text(cells, self.width):
             return False
         if is_stray:
@@ -118,7 +127,7 @@ class _Table:
         """Words strewn over several rows and columns, with no regard for the columns' types."""
         strays = [text for row in closing for position, text in row.items() if position in self.typed]
         is_thin = all(row and _is_thin_text(row, self.width) for row in closing[:_SCATTERED_ROWS])
-        is_strewn = len({min(row) for row in closing if row}) >= _SCATTERED_ROWS
+        is_strewn = len({position for row in closing for position in row}) >= _SCATTERED_ROWS <= len(closing)
         return is_thin and is_strewn and not self.has_thin_rows and list(map(kind, strays)).count("text") > 1
 
 

@@ -9,7 +9,8 @@ from lakewright.convert.readers.layout.body import VALUE_KINDS, Body, kind
 Labels = dict[int, str]
 
 _UNIT = re.compile(
-    r"\(\D.*\)|\[.+\]|#[a-z]\w*(?: ?\+\w+)*|.{0,8}[%‰°µ²³].{0,8}|(?:in )?[$€£¥] ?(?:'?000s?|[kmb]n?|\w+ions?)?"
+    r"\(\D.*\)|\[.+\]|#[a-z]\w*(?: ?\+\w+)*|.{0,8}[%‰°µ²³].{0,8}"
+    r"|(?:in )?[$€£¥] ?(?:'?000s?|[kmb]n?|\w+ions?)?"
     r"|(?:[kcmnMG]?(?:m|g|s|l|L|V|W|Wh|Hz|Pa|J|mol|bar)|mA|kN|hPa|h|min|sec|deg ?[CF]?|ppm|ppb|rpm|dB|ft|lbs?"
     r"|mph|USD|EUR|GBP|CHF|JPY)(?:/\w{1,4}|-1|\^?[23])?"
 )
@@ -44,11 +45,13 @@ def groups(upper: Labels, lower: Labels) -> bool:
 def divides(upper: Labels, lower: Labels, body: Body) -> bool:
     """Whether `lower` names the parts of a label that spans several cells of `upper`."""
     spanned = [position for position, text in upper.items() if upper.get(position + 1) == text]
-    if not any(lower.get(position) != lower.get(position + 1) for position in spanned):
-        return False
-    shares_a_cell = any(lower.get(position) == text for position, text in upper.items())
-    over_values = [text for position, text in lower.items() if position in body.typed]
-    return shares_a_cell or (len(over_values) > 1 and "placeholder" not in map(kind, over_values))
+    parted = [position for position in spanned if lower.get(position) != lower.get(position + 1)]
+    if parted and any(lower.get(position) == text for position, text in upper.items()):
+        return True  # a label that is merged down both rows
+    over_values = {
+        position for position in body.typed if kind(lower.get(position, "")) not in ("blank", "placeholder")
+    }
+    return any({position, position + 1} <= over_values for position in parted)
 
 
 def continues(header: Labels, lower: Labels, body: Body) -> bool:

@@ -9,6 +9,7 @@ from lakewright.convert.readers.layout.stacking import (
     are_units,
     cannot_be_data,
     divides,
+    groups,
     has_spans,
     is_caption,
 )
@@ -33,7 +34,7 @@ def find_names(rows: Sequence[Cells], body: Body) -> int | None:
                 return _last_of_preamble(index, rows, body)
             candidates.append(index)
         above[index] = cells
-    best = max(candidates, key=lambda index: (len(set(above[index].values())), index), default=None)
+    best = max(candidates, key=lambda index: (len(above[index]), index), default=None)
     return None if best is None or _is_no_header(rows[best], body) else best
 
 
@@ -64,15 +65,31 @@ def _may_follow(above: dict[int, Labels], index: int, rows: Sequence[Cells], bod
     set_apart = index - 1 not in above
     words = body.strays(cells)
     if not body.typed:
-        thin = all(len(title) == 1 or is_caption(title) for title in above.values())
+        thin = all(
+            len(title) == 1 or is_caption(title) or _is_split_prose(rows[at]) for at, title in above.items()
+        )
         apart = set_apart and all(2 * len(title) <= len(cells) for title in above.values())
         rows_below_are_wide = 2 * sum(len(row) > 1 for row in rows[index:]) > sum(map(any, rows[index:]))
         return ((thin or apart) and rows_below_are_wide) or divides(above.get(index - 1, {}), cells, body)
+    if _has_rival(above, index, rows, body):
+        is_grouped = len(words) > 1 and groups(above[index - 1], cells)
+        return is_grouped or cannot_be_data(cells, body) or has_values(rows[index])
     if all(_is_thin(title, body) or is_caption(title) for title in above.values()):
         return bool(words) or has_values(rows[index]) or all(len(title) == 1 for title in above.values())
+    if all(_is_split_prose(rows[at]) or len(title) == 1 for at, title in above.items()):
+        return len(words) == len(body.typed)
     if all(is_labels(title, body) for title in above.values()):
         return len(words) > 1 or has_values(rows[index]) or _leaves_gaps(above, cells)
-    return cannot_be_data(cells, body) or (set_apart and len(words) == len(body.typed))
+    all_like_data = not any(is_labels(title, body) for title in above.values())
+    return cannot_be_data(cells, body) or (set_apart and len(words) == len(body.typed) > all_like_data)
+
+
+def _has_rival(above: dict[int, Labels], index: int, rows: Sequence[Cells], body: Body) -> bool:
+    """Whether the row just above could be the header itself, with a name or two left out."""
+    upper = above.get(index - 1)
+    if not upper or 2 * len(upper) <= len(body.used) or len(rows[index - 1]) <= max(body.used):
+        return False
+    return not (is_caption(upper) or _is_split_prose(rows[index - 1]) or has_values(rows[index - 1]))
 
 
 def _is_thin(cells: Labels, body: Body) -> bool:
@@ -102,15 +119,26 @@ def _names_every_column(cells: Labels, body: Body) -> bool:
 
 
 def _yields_to_next(index: int, rows: Sequence[Cells], body: Body) -> bool:
-    """Whether a full row is only a caption, or spans the columns that the next row names."""
+    """Whether a full row is only a title, or spans the columns that the next row names."""
     cells = filled(rows[index])
-    if not (is_caption(cells) or has_spans(cells)):
+    is_prose = _is_split_prose(rows[index])
+    if not (is_prose or is_caption(cells) or has_spans(cells)):
         return False
-    lower = next(filter(None, map(filled, rows[index + 1 :])), None)
-    if not lower or not is_labels(lower, body):
+    below = next((row for row in rows[index + 1 :] if filled(row)), None)
+    if not below or not is_labels(lower := filled(below), body):
         return False
+    if is_prose:
+        set_apart = not filled(rows[index + 1]) and not body.typed
+        names_values = len(body.strays(lower)) == len(body.typed) > 0
+        return not _is_split_prose(below) and (set_apart or names_values)
     is_pair = len(cells) <= _PAIR and not list(cells.values())[-1].endswith(":")
     return divides(cells, lower, body) or (is_pair and len(body.strays(lower)) == len(body.used))
+
+
+def _is_split_prose(row: Cells) -> bool:
+    """A title that was cut at its commas: words, then a cell that starts with a space."""
+    has_spaced_cell = any(cell.startswith(" ") and cell.strip() for cell in row[1:])
+    return has_spaced_cell and " " in row[0].strip()
 
 
 def _last_of_preamble(first: int, rows: Sequence[Cells], body: Body) -> int:
@@ -133,4 +161,5 @@ def _is_no_header(row: Cells, body: Body) -> bool:
     cells = filled(row)
     if len(cells) > 1 or not body.typed:
         return False
-    return not body.strays(cells) or (min(cells) <= min(body.used, default=0) and len(body.used) > _PAIR)
+    is_wider = len(body.used) > min(len(row), _PAIR)
+    return not body.strays(cells) or (is_wider and min(cells) <= min(body.used))
