@@ -1,0 +1,159 @@
+"""Parses XML safely: no external entity or DTD is loaded, and nothing is repaired or skipped."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO, TypeAlias
+
+from lxml import etree
+
+from lakewright.convert.readers.encoding import open_utf8
+from lakewright.convert.readers.records import at_line, too_deep
+from lakewright.convert.readers.sheet import Source
+from lakewright.errors import SourceError
+
+Element: TypeAlias = etree._Element
+
+XSI = "{http://www.w3.org/2001/XMLSchema-instance}"
+SCHEMA_HINTS = frozenset({f"{XSI}nil", f"{XSI}schemaLocation", f"{XSI}noNamespaceSchemaLocation"})
+"""Attributes that speak to a validator and are no data."""
+
+_CHUNK_BYTES = 1 << 16
+_FIRST_CHUNK_BYTES = 1 << 10
+_SAFE: dict[str, Any] = {
+    "resolve_entities": "internal",
+    "load_dtd": False,
+    "no_network": True,
+    "remove_comments": True,
+    "remove_pis": True,
+    # Admits text of over 10 MB. In older versions it also switches off the guard against entity bombs.
+    "huge_tree": etree.LIBXML_VERSION >= (2, 12),
+}
+
+
+def local_name(tag: str) -> str:
+    return tag.rpartition("}")[2]
+
+
+def line_of(element: Any) -> int:
+    return element.sourceline or 1
+
+
+def data_attributes(element: Element) -> list[str]:
+    return [key for key in map(str, element.keys()) if key not in SCHEMA_HINTS]
+
+
+def own_texts(element: Element) -> list[str]:
+    """Return the runs of text directly in an element, without the indentation between its children."""
+    return [text for text in (element.text, *(child.tail for child in element)) if text and text.strip()]
+
+
+def parse_head(source: Source, size: int) -> tuple[Element, bool]:
+    """Return the tree of about the first `size` bytes, and whether that is the whole document."""
+    parser = etree.XMLPullParser(("start",), **_options(source))
+    root: Any = None
+    with _open(source) as stream:
+        # Small steps up to the root, which a long prologue may put past `size`.
+        while root is None or size > 0:
+            chunk = stream.read(_FIRST_CHUNK_BYTES if root is None else min(size, _CHUNK_BYTES))
+            if not chunk:
+                return _finish(parser), True
+            _feed(parser, chunk)
+            size -= len(chunk)
+            for _, element in parser.read_events():
+                root = element if root is None else root
+    return root, False
+
+
+def parse_growing(source: Source, root_tag: str) -> Iterator[tuple[Element, int]]:
+    """Yield the root after each chunk, with the chunk's size, and with 0 once the tree is complete.
+
+    The caller keeps memory flat by deleting what it has read. An element's last child must stay,
+    because the parser may still be within it.
+    """
+    parser = etree.XMLPullParser(("start",), tag=f"{{*}}{local_name(root_tag)}", **_options(source))
+    root: Any = None
+    with _open(source) as stream:
+        while chunk := stream.read(_CHUNK_BYTES):
+            _feed(parser, chunk)
+            for _, element in parser.read_events():
+                root = element if root is None else root
+            if root is not None:
+                yield root, len(chunk)
+    yield _finish(parser), 0
+
+
+def parse_whole(source: Source, most_bytes: int) -> Element | None:
+    """Parse a document without mixed content in one call, which frees the GIL throughout.
+
+    Returns None if it is larger than `most_bytes` or faulty. `parse_growing` names a fault better.
+    """
+    content = bytearray()
+    with _open(source) as stream:
+        while len(content) <= most_bytes and (chunk := stream.read(1 << 21)):
+            content += chunk
+    if len(content) > most_bytes:
+        return None
+    parser = etree.XMLParser(remove_blank_text=True, **_options(source))
+    try:
+        root = etree.fromstring(bytes(content), parser)
+    except etree.XMLSyntaxError:
+        return None
+    _refuse_logged_faults(parser.error_log)
+    return root
+
+
+def _open(source: Source) -> BinaryIO:
+    encoding = source.settings.encoding
+    return open_utf8(source, encoding) if encoding else source.open()
+
+
+def _options(source: Source) -> dict[str, Any]:
+    return _SAFE | {"encoding": "utf-8" if source.settings.encoding else None}
+
+
+def _feed(parser: Any, chunk: bytes) -> None:
+    with _refusing_faults():
+        parser.feed(chunk)
+    _refuse_logged_faults(parser.feed_error_log)
+
+
+def _finish(parser: Any) -> Element:
+    with _refusing_faults(at_end=True):
+        root: Element = parser.close()
+    return root
+
+
+@contextmanager
+def _refusing_faults(at_end: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except etree.XMLSyntaxError as error:
+        raise _refusal(error.msg or "", error.lineno, at_end) from None
+
+
+def _refuse_logged_faults(log: Any) -> None:
+    """lxml raises nothing for an unknown entity that an unread DTD might declare. It drops the text."""
+    for entry in log:
+        if entry.level >= etree.ErrorLevels.ERROR or entry.type_name.endswith("UNDECLARED_ENTITY"):
+            raise _refusal(entry.message, entry.line)
+
+
+def _refusal(message: str, line: int | None, at_end: bool = False) -> SourceError:
+    cause = re.sub(r", line \d+, column \d+$", "", message).strip().partition("\n")[0]
+    place = at_line(line)
+    if entity := re.match(r"Entity '(.*)' not defined", cause):
+        return SourceError(
+            f"the entity &{entity[1]}; is external or not declared, and no external entity or DTD is loaded",
+            place,
+            "Put its text in its place.",
+        )
+    if re.search("amplification|entity.* (loop|depth)", cause):
+        return SourceError("the XML's entities expand to many times the size of the file", place)
+    if "depth" in cause:
+        return too_deep(line)
+    if re.search("encoding|UTF-8", cause):
+        return SourceError(f"the XML's encoding is wrong: {cause}", place, "Set the table's encoding.")
+    if at_end or cause.startswith("Premature end"):
+        return SourceError(f"the XML is cut off: {cause}", place, "Export or copy the file again.")
+    return SourceError(f"the XML is corrupt: {cause}", place)
