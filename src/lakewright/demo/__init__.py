@@ -1,0 +1,1 @@
+"""The made-up files of `lakewright demo`."""

@@ -1,0 +1,111 @@
+"""Notices of made-up acts, in the layout that EUR-Lex's Cellar serves."""
+
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, indent, tostring
+
+
+class _Act(NamedTuple):
+    number: int
+    day: str
+    english: str
+    german: str
+    topic: str
+    amends: tuple["_Act", ...] = ()
+
+    @property
+    def celex(self) -> str:
+        return f"32099R{self.number:04}"  # a year that no real act has
+
+    @property
+    def cellar_id(self) -> str:
+        return f"00000000-0000-4000-8000-{self.number:012}"
+
+
+_LAMPS = _Act(1, "2099-01-15", "desk lamps", "Schreibtischlampen", "lighting")
+_MATS = _Act(2, "2099-03-02", "door mats", "Fußmatten", "floor coverings")
+_LABELS = _Act(3, "2099-09-21", "labels on lamps and mats", "Etiketten", "labelling", amends=(_LAMPS, _MATS))
+
+
+def notice_files() -> dict[str, bytes]:
+    return {f"{act.celex}.xml": _notice(act) for act in (_LAMPS, _MATS, _LABELS)}
+
+
+def _notice(act: _Act) -> bytes:
+    titles = {"DEU": f"Beispielverordnung über {act.german}", "ENG": f"Example regulation on {act.english}"}
+    notice = Element("NOTICE", decoding="eng", type="tree")
+    notice.append(_work(act))
+    for position, (language, title) in enumerate(titles.items(), start=1):
+        identifier = f"{act.cellar_id}.{position:04}"
+        notice.extend([_expression(identifier, language, title), _manifestation(identifier)])
+    indent(notice)
+    content: bytes = tostring(notice, encoding="UTF-8", xml_declaration=True)
+    return content
+
+
+def _work(act: _Act) -> Element:
+    eurovoc = "WORK_IS_ABOUT_CONCEPT_EUROVOC"
+    return _element(
+        "WORK",
+        _uri("cellar", act.cellar_id),
+        # The amended acts are embedded whole, so the first CELEX number in the file is not this act's.
+        *map(_amendment, act.amends),
+        _value("RESOURCE_LEGAL_ID_CELEX", act.celex),
+        _value("WORK_DATE_DOCUMENT", act.day),
+        _value("RESOURCE_LEGAL_DATE_ENTRY-INTO-FORCE", "2100-01-01"),
+        _value("RESOURCE_LEGAL_DATE_END-OF-VALIDITY", "9999-12-31"),
+        _value("RESOURCE_LEGAL_IN-FORCE", "false"),
+        _concept("WORK_HAS_RESOURCE-TYPE", "REG", "Regulation"),
+        _concept("WORK_CREATED_BY_AGENT", "EXAMPLE", "Example Council"),
+        _element(eurovoc, _concept(f"{eurovoc}_CONCEPT", f"c_{act.number:08}", act.topic)),
+    )
+
+
+def _amendment(target: _Act) -> Element:
+    return _element(
+        "RESOURCE_LEGAL_AMENDS_RESOURCE_LEGAL",
+        _uri("cellar", target.cellar_id),
+        _element("SAMEAS", _uri("celex", target.celex)),
+        _element("EMBEDDED_NOTICE", _work(target)),
+    )
+
+
+def _expression(identifier: str, language: str, title: str) -> Element:
+    uses_language = _element("EXPRESSION_USES_LANGUAGE", _text("IDENTIFIER", language))
+    return _element(
+        "EXPRESSION", _uri("cellar", identifier), uses_language, _value("EXPRESSION_TITLE", title)
+    )
+
+
+def _manifestation(expression: str) -> Element:
+    return _element(
+        "MANIFESTATION",
+        _uri("cellar", f"{expression}.01"),
+        _value("MANIFESTATION_TYPE", "xhtml"),
+        _element("MANIFESTATION_HAS_ITEM", _uri("cellar", f"{expression}.01/DOC_1")),
+        _element("MANIFESTATION_MANIFESTS_EXPRESSION", _uri("cellar", expression)),
+    )
+
+
+def _uri(scheme: str, identifier: str) -> Element:
+    address = _text("VALUE", f"https://example.org/{scheme}/{identifier}")
+    return _element("URI", address, _text("IDENTIFIER", identifier), _text("TYPE", scheme))
+
+
+def _concept(tag: str, code: str, label: str) -> Element:
+    return _element(tag, _text("IDENTIFIER", code), _text("PREFLABEL", label))
+
+
+def _value(tag: str, text: str) -> Element:
+    return _element(tag, _text("VALUE", text))
+
+
+def _element(tag: str, *children: Element) -> Element:
+    element = Element(tag)
+    element.extend(children)
+    return element
+
+
+def _text(tag: str, text: str) -> Element:
+    element = Element(tag)
+    element.text = text
+    return element

@@ -1,0 +1,34 @@
+import pytest
+
+from lakewright.convert.readers import formats
+from lakewright.demo.sources import demo_files
+from tests.convert.readers.nested import source_of
+
+FILES = demo_files()
+
+
+def shapes(content):
+    """Count the rows and the bad rows of each sheet."""
+    sheets = [list(sheet.blocks) for sheet in formats.read_sheets(source_of(content))]
+    return [
+        (sum(block.cells.num_rows for block in blocks), sum(len(block.bad_rows) for block in blocks))
+        for blocks in sheets
+    ]
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        ("orders/2024-01.csv", [(400, 1)]),
+        ("orders/2024-02.csv", [(400, 0)]),
+        ("orders/2024-03.csv", [(399, 1)]),
+        ("stock/Stock count Q1.xlsm", [(20, 0), (4, 0)]),
+        ("notices/32099R0003.xml", [(1, 0)]),
+    ],
+)
+def test_each_file_is_read_with_only_its_planted_faults(path, expected):
+    assert shapes(FILES[f"raw/{path}"]) == expected
+
+
+def test_the_orders_are_the_same_every_time():
+    assert demo_files()["raw/orders/2024-01.csv"] == FILES["raw/orders/2024-01.csv"]
