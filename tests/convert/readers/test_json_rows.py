@@ -118,6 +118,13 @@ def test_an_object_with_fields_beside_its_array_stays_one_row_until_row_tag_name
     assert split.says("outside the rows: id")
 
 
+def test_a_huge_array_gives_the_rows_whatever_lies_beside_it(monkeypatch):
+    monkeypatch.setattr(json_rows, "BLOCK_BYTES", 10)
+    reading = read(json.dumps({"results": TWO_ROWS, "page": {"next": None}}))
+    assert reading.rows == TWO_ROWS
+    assert reading.says("outside the rows: page.next")
+
+
 @pytest.mark.parametrize("depth", [limits.NESTING + 2, 100_000])
 def test_deep_nesting_is_refused(depth):
     with pytest.raises(SourceError, match="nested"):

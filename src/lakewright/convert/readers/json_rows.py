@@ -11,8 +11,8 @@ from lakewright.convert.readers.encoding import detect_encoding, open_utf8
 from lakewright.convert.readers.json_cursor import JsonCursor, KeyPath
 from lakewright.convert.readers.json_lines import is_json_lines, line_rows
 from lakewright.convert.readers.json_values import JsonValues
-from lakewright.convert.readers.records import Row, in_brief, storable, to_blocks
-from lakewright.convert.readers.sheet import BadRow, Sheet, Source
+from lakewright.convert.readers.records import Row, in_brief, storable, to_blocks, too_wide
+from lakewright.convert.readers.sheet import BLOCK_BYTES, BadRow, Sheet, Source
 
 # Checks the syntax and finds the keys, but builds no numbers.
 _SKIMMER = json.JSONDecoder(parse_int=len, parse_float=len, strict=False)
@@ -68,33 +68,39 @@ def _wrapped_rows(cursor: JsonCursor, wrapped: KeyPath) -> Iterator[Row]:
 def _wrapped_array(cursor: JsonCursor, source: Source) -> KeyPath | None:
     """Find the array that holds the rows, in a file that is one object.
 
-    An object with anything else in it may be a record itself, such as an order with its lines.
-    It stays one row, so that nothing is lost, unless `row_tag` names the array.
+    An object with anything else in it may be a record itself, such as an order with its lines. It
+    stays one row, so that nothing is lost, unless `row_tag` names the array or the array is huge.
     """
     if cursor.peek() != "{":
         return None
-    members = [(path, _skim(cursor)) for path in islice(cursor.members(), limits.COLUMNS)]
-    if len(members) == limits.COLUMNS or cursor.peek():
+    members = [(path, _skim(cursor)) for path in islice(cursor.members(), limits.COLUMNS + 1)]
+    if len(members) > limits.COLUMNS:
+        raise too_wide()
+    sizes = {path: size for path, size in members if size is not None}
+    if cursor.peek() or not sizes:
         return None
-    arrays = [path for path, holds_records in members if holds_records]
-    if named := next((path for path in arrays if source.settings.row_tag in (path[-1], _dotted(path))), None):
-        if others := [_dotted(path) for path, _ in members if path != named]:
-            source.note(f"left out what lies outside the rows: {in_brief(others)}")
-        return named
-    if len(members) == len(arrays) == 1:
-        source.note(f"the rows are the items of {_dotted(arrays[0])}, as the object holds nothing else")
-        return arrays[0]
-    if len(arrays) == 1:
-        source.note(f"read as one row; for a row per item, set row_tag: {_dotted(arrays[0])}")
-    return None
+    rows = next((path for path in sizes if source.settings.row_tag in (path[-1], _dotted(path))), None)
+    if not rows:
+        rows = max(sizes, key=sizes.__getitem__)
+        if len(members) > 1 and sizes[rows] <= BLOCK_BYTES:
+            source.note(f"read as one row; for a row per item, set row_tag: {_dotted(rows)}")
+            return None
+        source.note(f"each item of {_dotted(rows)} is a row")
+    if others := [_dotted(path) for path, _ in members if path != rows]:
+        source.note(f"left out what lies outside the rows: {in_brief(others)}")
+    return rows
 
 
-def _skim(cursor: JsonCursor) -> bool:
-    """Pass over the next value, and tell whether it is an array of nothing but objects."""
+def _skim(cursor: JsonCursor) -> int | None:
+    """Pass over the next value. If it is an array of nothing but objects, return its size."""
     if cursor.peek() != "[":
         cursor.row()
-        return False
-    return {type(item) for item, _, _ in cursor.items()} <= {dict}
+        return None
+    total, only_objects = 0, True
+    for item, _, size in cursor.items():
+        total += size
+        only_objects &= type(item) is dict
+    return total if only_objects else None
 
 
 def _dotted(path: KeyPath) -> str:
