@@ -4,6 +4,8 @@ import codecs
 import io
 import re
 from collections.abc import Generator, Iterator
+from contextlib import closing
+from itertools import chain, islice
 from typing import TYPE_CHECKING, BinaryIO
 
 from lakewright.convert.readers.sheet import Source
@@ -21,11 +23,12 @@ UTF8 = ("utf-8", "utf-8-sig")
 
 _CHUNK_BYTES = 4 * MIB
 _SAMPLE_BYTES = 64 << 10
-_HIGH_BYTE = re.compile(rb"[\x80-\xff]")
-_CONTEXT = 40
-_BLANK_CONTROLS = bytes.maketrans(bytes(range(32)), b" " * 32)
-# No encoding of ours uses a byte below "0" within a character, so text can be cut there.
-_WORD = re.compile(rb"[0-\xff]*")
+_SAMPLE_WORDS = 5_000
+# A byte from "0" up may be the end of a character, in the encodings of East Asia.
+_TELLING_WORD = re.compile(rb"(?<![A-Za-z])[A-Za-z]*+(?:[\x80-\xff]++[0-~]?[A-Za-z]*+)++")
+# A lone "£5" is as good in Cyrillic as in cp1252. These words tip such a tie to the commoner one.
+_WESTERN_LEAD = b"id name date total the description of"
+_CHARACTER_BYTES = bytes(range(ord("0"), 256))
 
 
 def detect_encoding(source: Source) -> str:
@@ -34,8 +37,7 @@ def detect_encoding(source: Source) -> str:
         return source.settings.encoding
     import chardet
 
-    with source.open() as stream:
-        sample = _telling_bytes(stream)
+    sample = _telling_bytes(source)
     guess = chardet.detect(sample, include_encodings=ENCODINGS, compat_names=False)["encoding"]
     if guess is None:
         raise SourceError("holds binary data, not text", fix="If it is text, set `encoding`.")
@@ -74,7 +76,7 @@ def utf8_chunks(
 
 def stored_chunks(
     source: Source, start: int = 0, end: int | None = None, size: int = _CHUNK_BYTES
-) -> Iterator[bytes]:
+) -> Generator[bytes, None, None]:
     with source.open() as stream:
         if start:
             stream.seek(start)
@@ -93,38 +95,35 @@ def count_line_ends(text: bytes) -> int:
     return feeds + text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else feeds
 
 
-def _telling_bytes(stream: BinaryIO) -> bytes:
-    """Gather the stretches that are not ASCII, wherever they lie: only they tell encodings apart."""
-    chunk = stream.read(_CHUNK_BYTES)
-    if is_wide(chunk[:_SAMPLE_BYTES]) or chunk.startswith(codecs.BOM_UTF8):
-        return chunk[:_SAMPLE_BYTES]
-    sample = bytearray()
-    while chunk:
-        following = stream.read(_CHUNK_BYTES)
-        cut = _word_end(following, 0)
-        if not (chunk.isascii() and following[:cut].isascii()):
-            for excerpt in _excerpts(chunk + following[:cut]):
-                sample += b"\n" + excerpt.translate(_BLANK_CONTROLS)  # Ctrl-A would pass for binary
-                if len(sample) >= _SAMPLE_BYTES:
-                    return bytes(sample)
-        chunk = following[cut:] or (following and stream.read(_CHUNK_BYTES))
-    return bytes(sample)
+def _telling_bytes(source: Source) -> bytes:
+    """Gather the words that are not ASCII, wherever they lie.
+
+    Only they tell encodings apart, and the numbers and codes around them would drown them out.
+    """
+    with closing(stored_chunks(source, size=_CHUNK_BYTES)) as chunks:
+        first = next(chunks, b"")
+        head = first[:_SAMPLE_BYTES]
+        if is_wide(head) or head.startswith(codecs.BOM_UTF8):
+            return head
+        words = dict.fromkeys(islice(_telling_words(chain([first], chunks)), _SAMPLE_WORDS))
+        return b" ".join([_WESTERN_LEAD, *words]) if words else b""
 
 
-def _excerpts(text: bytes) -> Iterator[bytes]:
-    end = 0
-    for start in range(0, len(text), _SAMPLE_BYTES):
-        stop = start + _SAMPLE_BYTES
-        if text[start:stop].isascii():  # many times as fast as the search
-            continue
-        while found := _HIGH_BYTE.search(text, max(start, end), stop):
-            begin, end = max(end, found.start() - _CONTEXT), _word_end(text, found.end() + _CONTEXT)
-            yield text[begin:end]
-
-
-def _word_end(text: bytes, position: int) -> int:
-    word = _WORD.match(text, position)
-    return word.end() if word else len(text)
+def _telling_words(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    unfinished = b""
+    for chunk in chunks:
+        for start in range(0, len(chunk), _SAMPLE_BYTES):
+            text = unfinished + chunk[start : start + _SAMPLE_BYTES]
+            end = len(text.rstrip(_CHARACTER_BYTES))
+            if not text.isascii():  # many times as fast as the search
+                yield from _TELLING_WORD.findall(text, 0, end)
+            unfinished = text[end:]
+            if len(unfinished) > _SAMPLE_BYTES:
+                if not unfinished.isascii():  # a word this long is sample enough
+                    yield from _TELLING_WORD.findall(unfinished)
+                    return
+                unfinished = b""
+    yield from _TELLING_WORD.findall(unfinished)
 
 
 def _first_undecodable_line(source: Source, encoding: str) -> int:

@@ -16,6 +16,7 @@ DELIMITERS = "\x01\x1f\t,;|"
 RARE_DELIMITERS = "~^ "
 """These occur in ordinary text, so they need stronger evidence."""
 
+_COLUMN_NAME = re.compile(rb"[a-z][a-z0-9_]*")
 _TRIAL_RECORDS = 120
 _TYPED_ROWS = 8
 _MOST = 0.8
@@ -143,8 +144,14 @@ def _is_credible(trial: _Trial) -> bool:
     if _has_header_over_values(trial):
         return True
     is_regular = len(trial.regular) >= max(2, _MOST * len(trial.divided)) and trial.share(trial.divided) > 0.5
-    is_prose = trial.dialect.padded and trial.divided[0] is not trial.records[0]
-    return is_regular and not is_prose and not _is_within_numbers(trial) and _stays_divided(trial)
+    return is_regular and _stays_divided(trial) and not (_is_within_numbers(trial) or _is_prose(trial))
+
+
+def _is_prose(trial: _Trial) -> bool:
+    """Text such as "Lee, Ann" under a heading, or any text right under a name such as `tags`."""
+    heading, first = trial.records[0], trial.divided[0]
+    is_named = first.line == heading.line + 1 and bool(_COLUMN_NAME.fullmatch(heading.text))
+    return heading is not first and (trial.dialect.padded or is_named)
 
 
 def _is_punctuation(trial: _Trial) -> bool:
@@ -184,10 +191,8 @@ def _is_unmistakable(trial: _Trial) -> bool:
 
 
 def _cuts_quoted_cells(trial: _Trial) -> bool:
-    """Say whether the quotes in most rows pair up around cells that this delimiter does not see."""
-    return trial.dialect.delimiter != " " and trial.share(_with_quotes_left(trial)) > _MOST > trial.share(
-        trial.regular
-    )
+    """Uneven rows, most with half a pair of quotes in a cell: the real delimiter is another."""
+    return trial.share(trial.regular) < _MOST < trial.share(_with_quotes_left(trial))
 
 
 def _with_quotes_left(trial: _Trial) -> list[Record]:

@@ -16,10 +16,14 @@ class Grammar:
         backslash = r"\\" if dialect.backslash else ""
         escaped = quote * 2 + (r"|\\." if dialect.backslash else "")
         phrase = rf"{quote}(?![ {quote}])[^{quote}{ends}]++(?<! ){quote}"
+        if dialect.quote == "'":  # the closing one would more likely be an apostrophe
+            phrase = _NEVER
         not_inner = rf"(?<![^{ends}]){quote}|{quote}{quote}(?!{at_end})|\\{quote}"
 
         self.bare = _compile(rf"[^{ends}]*+")
         self.quoted = _compile(rf"{quote}((?:[^{quote}{backslash}]++|{escaped})*+)({quote})?")
+        tidy_cell = rf"(?:(?:{quote}[^{quote}{backslash}]*+{quote})++|[^{quote}{ends}]*+)"
+        self.tidy_line = _compile(rf"{tidy_cell}(?:{delimiter or _NEVER}{tidy_cell})*+")
         self.cell_end = _compile(at_end)
         self.gap = _compile(delimiter + (" ?" if dialect.padded else "") if delimiter else _NEVER)
         self.escape = _compile(rf"\\([\\{quote}])|{quote}({quote})")
@@ -56,9 +60,9 @@ def _torn(delimiter: str, backslash: str) -> str:
 
     Inch marks, as in `4"x6,12"`, follow a digit and have no space after the delimiter.
     """
-    inner = r'[^"\r\n]*'
+    inner = r'(?:[^"\r\n]|"")*'
     rest = rf'(?: {inner}"+|{inner}[^"0-9{delimiter}\r\n]")'
-    start = rf'[^"{delimiter}{backslash}\r\n ]"[A-Za-z][^"{delimiter}\r\n]*'
+    start = rf'[^"{delimiter}{backslash}\r\n ]"[A-Za-z](?:[^"{delimiter}\r\n]|"")*'
     return rf"{start}{delimiter}{rest}(?:[{delimiter}\r\n]|$)"
 
 

@@ -19,7 +19,7 @@ from lakewright.convert.readers.sheet import BLOCK_BYTES
 
 STRAY_QUOTE = "a quote is out of place, so the cells cannot be told apart"
 
-_CAREFUL_BYTES = 128 << 10
+_CAREFUL_BYTES = 64 << 10
 _MOST_CELLS = 16 << 20
 _LINES_SEARCHED_FOR_A_ROW_END = 200
 

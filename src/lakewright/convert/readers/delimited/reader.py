@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 
 import pyarrow as pa
 
@@ -34,6 +34,9 @@ class _SpanReader:
         self._source = source
         self._span = span
         self._names = span.survey.header.names
+        # Both read the file again. Python 3.11's cached_property would make all threads wait for that.
+        self._pads_short_rows = cache(self._judge_short_rows)
+        self._lines_before = cache(self._count_lines_before)
 
     def blocks(self) -> Iterator[Block]:
         """Give at least one block, so that even a file without rows shows its header."""
@@ -57,7 +60,7 @@ class _SpanReader:
     def _block(self, stretch: Stretch) -> Block:
         piece = stretch.piece
         reasons = dict(piece.faults)
-        if (short := _short_rows(stretch)) and not self._pads_short_rows:
+        if (short := _short_rows(stretch)) and not self._pads_short_rows():
             columns = len(self._names)
             reasons |= {
                 index: f"too few cells: {piece.width_of(index)} for {columns} columns" for index in short
@@ -68,17 +71,16 @@ class _SpanReader:
 
         def bad_row(index: int) -> BadRow:
             lines, texts = places()
-            line = self._lines_before + lines[index]
+            line = self._lines_before() + lines[index]
             return BadRow(line, reasons[index], texts[index].decode(), footer=index in stretch.footers)
 
         def lines() -> Sequence[int]:
-            before = self._lines_before
+            before = self._lines_before()
             return [before + line for index, line in enumerate(places()[0]) if index not in left_out]
 
         return Block(without(piece.cells, left_out), lines, [bad_row(index) for index in sorted(reasons)])
 
-    @cached_property
-    def _pads_short_rows(self) -> bool:
+    def _judge_short_rows(self) -> bool:
         """Count them over the whole file. A span gives up before they could be a habit."""
         if not self._span.is_whole:
             return False
@@ -89,8 +91,7 @@ class _SpanReader:
             self._source.note(f"{short:,} rows lack their last cells, which are read as empty")
         return pads
 
-    @cached_property
-    def _lines_before(self) -> int:
+    def _count_lines_before(self) -> int:
         count, ended_in_return = 0, False
         for chunk in stored_chunks(self._source, end=self._span.start) if self._span.start else ():
             count += count_line_ends(chunk) - (ended_in_return and chunk.startswith(b"\n"))

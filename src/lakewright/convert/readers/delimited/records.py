@@ -1,5 +1,6 @@
 """The careful parser: one record at a time, and a stray quote costs only its own row."""
 
+import csv
 import re
 import sys
 from collections.abc import Iterator
@@ -67,15 +68,23 @@ class Scanner:
         text, stop = self._text, min(stop, len(self._text))
         while start < stop:
             match = _match(_LINE, text, start)
-            if self._quote and self._quote in match[1]:
+            if cells := self._simple_cells(match[1]):
+                record = Record(cells, match[1], line, origin + start, origin + match.end())
+            else:
                 record = self._quoted_record(start, line, origin)
                 line += count_line_ends(record.text)
-            else:
-                record = Record(
-                    self._split(match[1].decode()), match[1], line, origin + start, origin + match.end()
-                )
             yield record
             start, line = record.end - origin, line + 1
+
+    def _simple_cells(self, line: bytes) -> list[str] | None:
+        """Take a short cut on the lines that leave nothing to judge, as most do."""
+        dialect = self._dialect
+        if not self._quote or self._quote not in line:
+            return self._split(line.decode())
+        is_standard = dialect.delimiter and not dialect.padded and len(line) < csv.field_size_limit()
+        if is_standard and self._grammar.tidy_line.fullmatch(line):
+            return next(csv.reader([line.decode()], delimiter=dialect.delimiter, quotechar=dialect.quote))
+        return None
 
     def _split(self, line: str) -> list[str]:
         delimiter = self._dialect.delimiter

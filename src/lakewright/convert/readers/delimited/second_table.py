@@ -65,7 +65,7 @@ class SecondTableWatch:
         is_full = len(words) > 1 and max(words) < len(set(words.values()))
         if not is_full or any(kind(word) != "text" for word in words.values()):
             return False
-        strays = [word for position, word in words.items() if position in self._survey.header.typed]
+        strays = [word for position, word in words.items() if position in self._survey.opening_typed]
         has_digits = any(character.isdigit() for word in words.values() for character in word)
         is_other_width = width not in self._survey.opening_widths | self._survey.whole_widths
         return len(strays) > 1 or (not has_digits and (bool(strays) or is_other_width))

@@ -13,6 +13,7 @@ from lakewright.convert.readers.delimited.dialect import Dialect
 from lakewright.convert.readers.delimited.lookahead import Lookahead
 from lakewright.convert.readers.delimited.records import Record
 from lakewright.convert.readers.encoding import count_line_ends, detect_encoding, utf8_chunks
+from lakewright.convert.readers.layout.body import Body
 from lakewright.convert.readers.layout.header import SEARCHED_ROWS, Header, find_header
 from lakewright.convert.readers.sheet import Source
 from lakewright.errors import SourceError
@@ -40,7 +41,9 @@ class Survey:
     whole_widths: frozenset[int]
     """The widths at which a row is neither short nor long."""
     opening_widths: frozenset[int]
-    """The widths of the rows down to the first blank one."""
+    """The widths of the rows down to the first blank one, below which another table may start."""
+    opening_typed: frozenset[int]
+    """The columns in which those rows hold numbers or dates."""
     is_spaced: bool
     """Blank rows are frequent, so they set nothing apart."""
     decimal_mark: str | None
@@ -75,7 +78,7 @@ def survey(source: Source) -> Survey:
     rows = [record for record in body if not _is_blank(record)]
     whole_widths = _whole_widths(rows, header)
     gaps = sum(_is_blank(upper) and not _is_blank(lower) for upper, lower in pairwise(body))
-    opening = takewhile(lambda row: not _is_blank(row), dropwhile(_is_blank, body))
+    opening = [row.cells for row in takewhile(lambda row: not _is_blank(row), dropwhile(_is_blank, body))]
     has_bare_commas = not dialect.delimiter and any(b"," in row.text and b'"' not in row.text for row in rows)
     return Survey(
         encoding,
@@ -87,7 +90,8 @@ def survey(source: Source) -> Survey:
         has_rows=bool(body),
         width=_usual_width([row for row in rows if len(row.cells) in whole_widths]) or len(header.names),
         whole_widths=whole_widths,
-        opening_widths=frozenset(len(row.cells) for row in opening),
+        opening_widths=frozenset(map(len, opening)),
+        opening_typed=frozenset(Body.of(opening).typed) if gaps else header.typed,
         is_spaced=is_habit(gaps - 1, len(rows)),
         decimal_mark="." if dialect.delimiter in (",", "") and not has_bare_commas else None,
         notes=(*notes, *header.notes),

@@ -121,15 +121,15 @@ def _mark_footer(held: Sequence[Stretch], source: Source, span: Span, table_rows
     reasons = find_footer(cells, span.survey.header, lambda position, left_out: sums(left_out).get(position))
     for row, reason in zip(reversed(closing_rows), reversed(reasons), strict=False):
         if row.stretch:
-            row.stretch.end = row.index
-            row.stretch.footers[row.index] = reason if any(row.cells) else FOOTNOTE
+            row.stretch.end = row.position
+            row.stretch.footers[row.position] = reason if any(row.cells) else FOOTNOTE
 
 
 class _Row(NamedTuple):
     cells: Cells
     stretch: Stretch | None = None
     """None for a run of filler."""
-    index: int = 0
+    position: int = 0
 
 
 def _closing_rows(held: Sequence[Stretch]) -> list[_Row]:
