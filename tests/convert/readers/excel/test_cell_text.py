@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lakewright.convert.readers.excel.cell_text import column_text, text_of
-from lakewright.convert.readers.excel.zero_padding import zero_padding
+from lakewright.convert.readers.excel.number_formats import zero_padding
 
 
 @pytest.mark.parametrize(

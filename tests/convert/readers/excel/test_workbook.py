@@ -77,6 +77,12 @@ def test_numbers_shown_with_leading_zeros_are_that_text(build):
     assert result.table[1] == ["02134", "012-34-5678", "7"]
 
 
+def test_a_number_that_no_calendar_holds_stays_a_number_in_a_date_cell(build):
+    rows = [["day"], *[[45_000]] * 600, [-5], [20240101]]
+    formats = {f"A{number}": "yyyy-mm-dd" for number in range(2, 604)}
+    assert load(build({"S": rows}, formats=formats)).table[-3:] == [["2023-03-15"], ["-5"], ["20240101"]]
+
+
 def test_error_cells_are_null_and_counted(build):
     result = load(build({"S": [["n", "ratio"], [1, "#DIV/0!"], ["#DIV/0!", "#DIV/0!"], [3, 0.5]]}))
     assert result.table[1:] == [["1", None], [None, None], ["3", "0.5"]]

@@ -4,18 +4,18 @@ A regular expression steps over the ordinary cells, so that Python sees only the
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
 from lakewright import limits
-from lakewright.convert.readers.excel.grid import Cell, column_letters
+from lakewright.convert.readers.excel.grid import Cell, Value, column_letters
 from lakewright.convert.readers.excel.guards import Allowance, damaged
 from lakewright.convert.readers.excel.package import Package
-from lakewright.convert.readers.excel.zero_padding import ZeroPadding
+from lakewright.convert.readers.excel.styles import Styles
 from lakewright.errors import SourceError
 
+_NOTHING = "(?!)"
 _PREFIXED = re.compile(rb":(?:c|v|si|sst)[\s>/]")
 _PREFIX = re.compile(rb"(</?)[^\s<>:/]+:")
 _CELL_REST = rb"(?P<attributes>[^<>]*)>(?P<content>(?:[^<]++|<(?!/?c[\s>/]|/?row\b))*+)"
@@ -24,6 +24,7 @@ _ROW_OR_CELL = re.compile(rb"<(?:c|(?P<row>row))(?=[\s>/])" + _CELL_REST)
 _ATTRIBUTE = re.compile(rb"""\s([rst])\s*=\s*["']([^"']*)""")
 _REFERENCE = re.compile(rb"([A-Za-z]{1,7})([0-9]{1,10})")
 _VALUE = re.compile(rb"<is\b|<v\b[^<>/]*>(?!</)")
+_NUMBER = re.compile(rb"<v>(-?[0-9]+(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?)</v>")
 _SHARED_STRING = re.compile(
     rb"""t\s*=\s*["']s["'][^<>]*>(?:[^<]++|<(?!v\b|/?c\b))*+<v[^<>]*>\s*([0-9]{1,10})"""
 )
@@ -37,17 +38,15 @@ class Survey:
     width: int = 0
     errors: list[Cell] = field(default_factory=list)
     unsaved: list[Cell] = field(default_factory=list)
-    padded: defaultdict[int, list[tuple[int, ZeroPadding]]] = field(default_factory=lambda: defaultdict(list))
-    """By row, the columns whose numbers are shown with leading zeros."""
+    corrections: dict[int, list[tuple[int, Value]]] = field(default_factory=dict)
+    """By row, the columns and values to take in place of calamine's."""
     formulas: int = 0
     formulas_at_zero: int = 0
 
 
 class Surveyor:
-    def __init__(
-        self, package: Package, strings_part: str, paddings: Mapping[bytes, ZeroPadding], allowance: Allowance
-    ) -> None:
-        self._package, self._paddings, self._allowance = package, paddings, allowance
+    def __init__(self, package: Package, strings_part: str, styles: Styles, allowance: Allowance) -> None:
+        self._package, self._styles, self._allowance = package, styles, allowance
         self._string_sizes = self._measure_strings(strings_part) if strings_part in package else []
         self._longest_string = max(self._string_sizes, default=0)
         if self._longest_string > limits.ROW_BYTES:
@@ -91,7 +90,7 @@ class Surveyor:
         if last := _CELL.match(xml, max(xml.rfind(b"<c ", 0, last_value), 0)):
             reference = dict(_ATTRIBUTE.findall(last["attributes"])).get(b"r")
             survey.height = max(survey.height, _cell_at(reference).row + 1 if reference else 0)
-        for match in _unusual_cells(survey.height, survey.width, self._paddings).finditer(xml):
+        for match in _unusual_cells(survey.height, survey.width, self._styles).finditer(xml):
             attributes = dict(_ATTRIBUTE.findall(match["attributes"]))
             if b"r" not in attributes:
                 return False
@@ -122,9 +121,16 @@ class Surveyor:
                 survey.unsaved.append(cell)
         elif kind == b"e":
             survey.errors.append(cell)
-        elif kind == b"n" and (padding := self._paddings.get(attributes.get(b"s", b"0"))):
-            survey.padded[cell.row].append((cell.column, padding))
+        elif kind == b"n" and (value := self._correct(attributes.get(b"s", b"0"), content)) is not None:
+            survey.corrections.setdefault(cell.row, []).append((cell.column, value))
         survey.height, survey.width = max(survey.height, cell.row + 1), max(survey.width, cell.column + 1)
+
+    def _correct(self, style: bytes, content: bytes) -> Value | None:
+        if not (number := _NUMBER.search(content)):
+            return None
+        if padding := self._styles.paddings.get(style):
+            return padding.show(float(number[1]))
+        return float(number[1]) if style in self._styles.moments and number[1].startswith(b"-") else None
 
 
 def _pieces(reads: Iterable[bytes], tag: bytes) -> Iterator[bytes]:
@@ -142,14 +148,16 @@ def _pieces(reads: Iterable[bytes], tag: bytes) -> Iterator[bytes]:
     yield rest
 
 
-def _unusual_cells(height: int, width: int, padded_styles: Iterable[bytes]) -> re.Pattern[bytes]:
-    """Match the cells outside the known range, and those with an error, a padding or no saved value."""
-    columns = _at_most(column_letters(width - 1), "A", "Z") if width else "(?!)"
-    styles = b"|".join(padded_styles).decode() or "(?!)"
-    ordinary = (
-        rf' r="(?:{columns})(?:{_at_most(str(height), "0", "9")})"(?: s="(?!(?:{styles})")[0-9]++"|)'
-        r'(?: t="(?!e")[a-zA-Z]++"|)>(?:<v>|<is>|<f[^<>]*+>(?:[^<]++</f>|)<v>[^<])'
+def _unusual_cells(height: int, width: int, styles: Styles) -> re.Pattern[bytes]:
+    """Match the cells outside the known range, and those with an error, no value or one to correct."""
+    columns = _at_most(column_letters(width - 1), "A", "Z") if width else _NOTHING
+    address = f' r="(?:{columns})(?:{_at_most(str(height), "0", "9")})"'
+    padded, moments = (
+        b"|".join(sorted(found)).decode() or _NOTHING for found in (styles.paddings, styles.moments)
     )
+    style = f'(?: s="(?!(?:{padded})"|(?:{moments})"[^<]*+(?:<f[^<]*+(?:</f>)?)?<v>-)[0-9]++"|)'
+    kind = '(?: t="(?!e")[a-zA-Z]++"|)'
+    ordinary = f"{address}{style}{kind}>(?:<v>|<is>|<f[^<>]*+>(?:[^<]++</f>|)<v>[^<])"
     empty = r' r="[A-Z]++[0-9]++"(?: s="[0-9]++"|)(?: t="[a-zA-Z]++"|) ?/>'
     return re.compile(rf"<c(?!{ordinary}|{empty})(?=[\s>/])".encode() + _CELL_REST)
 

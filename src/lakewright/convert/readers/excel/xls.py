@@ -11,12 +11,11 @@ from functools import partial
 from typing import Any
 
 import xlrd
-from openpyxl.styles.numbers import is_timedelta_format
 from xlrd.compdoc import CompDoc
 
 from lakewright.convert.readers.excel.grid import Cell, Grid, Row, Value, Worksheet
 from lakewright.convert.readers.excel.guards import Allowance, damaged, encrypted
-from lakewright.convert.readers.excel.zero_padding import zero_padding
+from lakewright.convert.readers.excel.number_formats import shows_duration, zero_padding
 from lakewright.errors import SourceError
 
 _EMPTY_FORMULA_RESULT = b"\x03\0\0\0\0\0\xff\xff"
@@ -122,7 +121,7 @@ def _check_chain(next_sector: Sequence[int], sector: int) -> None:
 def _moment(days: Any, number_format: str, from_1904: bool) -> Value:
     try:
         span = timedelta(milliseconds=round(days * _MILLISECONDS_A_DAY))
-        if is_timedelta_format(number_format):
+        if shows_duration(number_format):
             return span
         if days < 0:
             return float(days)

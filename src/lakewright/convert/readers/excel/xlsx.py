@@ -3,15 +3,15 @@
 import io
 import posixpath
 from collections.abc import Iterator, Sequence
-from itertools import islice, takewhile
+from itertools import islice
 
 from python_calamine import CalamineSheet, CalamineWorkbook
 
 from lakewright.convert.readers.excel.grid import Cell, Grid, Row, Worksheet
 from lakewright.convert.readers.excel.guards import Allowance, damaged
 from lakewright.convert.readers.excel.package import Package
+from lakewright.convert.readers.excel.styles import read_styles
 from lakewright.convert.readers.excel.survey import Survey, Surveyor
-from lakewright.convert.readers.excel.zero_padding import ZeroPadding, zero_padding
 from lakewright.errors import SourceError
 
 _OTHER_FORMATS = {"xl/workbook.bin": "a binary workbook (.xlsb)", "content.xml": "an OpenDocument file"}
@@ -30,7 +30,7 @@ class XlsxBook:
         if len({sheet["name"] for sheet in sheets}) < len(sheets):
             raise damaged("two of its sheets have one name")
         sheets = [sheet for sheet in sheets if links.get(sheet["id"], ("", ""))[0] == "worksheet"]
-        paddings = _paddings(package, posixpath.join(folder, "styles.xml"))
+        styles = read_styles(package, posixpath.join(folder, "styles.xml"))
 
         self.format = "xlsm" if posixpath.join(folder, "vbaProject.bin") in package else "xlsx"
         self.worksheets: Sequence[Worksheet] = [
@@ -38,7 +38,7 @@ class XlsxBook:
         ]
         self._parts = {sheet["name"]: links[sheet["id"]][1] for sheet in sheets}
         self._awaits_calculation = any(found.get("fullCalcOnLoad") in ("1", "true") for _, found in elements)
-        self._surveyor = Surveyor(package, posixpath.join(folder, "sharedStrings.xml"), paddings, allowance)
+        self._surveyor = Surveyor(package, posixpath.join(folder, "sharedStrings.xml"), styles, allowance)
         self._values = CalamineWorkbook.from_filelike(io.BytesIO(content))
 
     def grid(self, name: str) -> Grid:
@@ -70,32 +70,11 @@ def _main_part(package: Package) -> str:
     raise SourceError("it is a zip archive that holds no workbook")
 
 
-def _paddings(package: Package, part: str) -> dict[bytes, ZeroPadding]:
-    """Find the cell styles that show leading zeros, by their number as the XML has it."""
-    elements = package.elements(part, "numFmt", "cellXfs", "xf", "cellStyleXfs", "dxfs")
-    names = [name for name, _ in elements]
-    if "cellXfs" not in names:
-        return {}
-    start = names.index("cellXfs")
-    formats = {
-        found.get("numFmtId"): zero_padding(found.get("formatCode", ""))
-        for name, found in elements[:start]
-        if name == "numFmt"
-    }
-    styles = takewhile(lambda element: element[0] == "xf", elements[start + 1 :])
-    return {
-        str(number).encode(): padding
-        for number, (_, style) in enumerate(styles)
-        if (padding := formats.get(style.get("numFmtId")))
-    }
-
-
 def _rows(sheet: CalamineSheet, survey: Survey) -> Iterator[Row]:
     if sheet.start is None or sheet.end is None:
         return
     left = sheet.start[1]
     for number, row in enumerate(islice(sheet.iter_rows(), sheet.end[0] + 1)):
-        if number in survey.padded:
-            for column, padding in survey.padded[number]:
-                row[column - left] = padding.show(row[column - left])
+        for column, value in survey.corrections.get(number, ()):
+            row[column - left] = value
         yield row

@@ -1,4 +1,4 @@
-"""Number formats that show leading zeros, such as 00000 and 000-00-0000."""
+"""The number formats that change what a cell means: dates, durations, and leading zeros."""
 
 import re
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ _TOKEN = re.compile(
     r"|(?P<other>.)"
 )
 _TWO_LENGTHS = re.compile(r"\[<=(\d{1,15})\]([^;]*);([^;]*)")
+_DURATION = re.compile(r"\[(?:h+|m+|s+)\]", re.IGNORECASE)
+_LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')
 _EXACT_BELOW = 10**15
 _LONGEST_FORMAT = 255
 
@@ -39,7 +41,17 @@ class ZeroPadding:
         return "".join(next(pieces) if part is None else part for part in self.mask)
 
 
+def shows_duration(number_format: str) -> bool:
+    return bool(_DURATION.search(number_format))
+
+
+def shows_moment(number_format: str) -> bool:
+    codes = _LITERAL.sub("", number_format[:_LONGEST_FORMAT]).lower()
+    return not set(codes).isdisjoint("dmyhs") and not shows_duration(number_format)
+
+
 def zero_padding(number_format: str) -> ZeroPadding | None:
+    """Recognise formats such as 00000 and 000-00-0000."""
     if len(number_format) > _LONGEST_FORMAT:
         return None
     if forms := _TWO_LENGTHS.fullmatch(number_format):
