@@ -3,8 +3,11 @@
 import re
 from dataclasses import dataclass
 from functools import cache
+from typing import Literal
 
 from lakewright.date_formats import date_pattern
+
+SPACES = " \t\r\n\u00a0\u202f\u2009"
 
 _MONTH_NAMES = (
     "january jan januar jänner janvier janv enero ene gennaio gen januari janeiro",
@@ -25,14 +28,13 @@ MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name 
 _TIME = (
     r"(?:(?:t|,? +| at )(?P<hour>\d{1,2}):(?P<minute>\d{2})"
     r"(?::(?P<second>\d{2})(?:[.,](?P<fraction>\d{1,9}))?)?"
-    r"(?:[ \x{202f}]?(?P<half>[ap])\.?m\.?)?"
+    "(?:[ \u202f]?(?P<half>[ap])[.]?m[.]?)?"
     r" ?(?:(?:utc|gmt|z)|(?:utc|gmt)?(?P<zone>[+-]\d{2}(?::?\d{2})?))?)?"
-).replace(r"\x{202f}", "\u202f")
+)
 _WEEKDAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?,? )?"
 _YEAR, _MONTH, _DAY = r"(?P<year>\d{4})", r"(?P<month>\d{1,2})", r"(?P<day>\d{1,2})"
 _NAME = rf"(?P<month_name>{'|'.join(MONTHS)})\.?"
 _ORDINAL = rf"{_DAY}(?:st|nd|rd|th|\.)?"
-_ISO = re.compile(r"9999-99-99([T ]99:99(:99(\.9{1,6})?)?)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,12 +43,16 @@ class Layout:
     either_order: bool = False
     """The groups `day` and `month` may be the other way round."""
     usually_day_first: bool = False
-
-    def is_iso(self, shape: str) -> bool:
-        return self == YEAR_FIRST and bool(_ISO.fullmatch(shape))
+    arrow_reads: Literal["local", "zoned"] | None = None
+    """Arrow's own ISO 8601 parser takes the text, which is far quicker than the pattern."""
 
 
 YEAR_FIRST = Layout(rf"{_YEAR}[-/.]{_MONTH}[-/.]{_DAY}{_TIME}")
+_ISO_TIME = r"[T ]99:99(:99(\.9{1,6})?)?"
+_ISO_SHAPES = {
+    Layout(YEAR_FIRST.pattern, arrow_reads="local"): re.compile(rf"9999-99-99({_ISO_TIME})?"),
+    Layout(YEAR_FIRST.pattern, arrow_reads="zoned"): re.compile(rf"9999-99-99{_ISO_TIME}(Z|[+-]99:99)"),
+}
 SHORT_YEAR = Layout(
     rf"(?:\d\d?[-/]\d\d?[-/]|\d\d\.\d\d\.|\d\d?[- ](?:{'|'.join(MONTHS)})[- ])\d\d{_TIME}",
 )
@@ -62,17 +68,22 @@ _BUILT_IN = (
 )
 
 
-def layout_of(shape: str, date_formats: tuple[str, ...]) -> Layout | None:
+def match_layout(shape: str, date_formats: tuple[str, ...]) -> tuple[Layout, re.Match[str]] | None:
+    """Find the first layout that a shape has: the user's own, then the built-in ones."""
     if "9" not in shape:
         return None
-    return next((layout for layout, pattern in _compiled(date_formats) if pattern.fullmatch(shape)), None)
-
-
-def own_layouts(date_formats: tuple[str, ...]) -> list[Layout]:
-    return [Layout(date_pattern(date_format)) for date_format in date_formats]
+    lower = shape.strip(SPACES).lower()
+    for layout, pattern in _compiled(date_formats):
+        if match := pattern.fullmatch(lower):
+            if layout is YEAR_FIRST:
+                return next(
+                    (iso for iso, form in _ISO_SHAPES.items() if form.fullmatch(shape)), layout
+                ), match
+            return layout, match
+    return None
 
 
 @cache
 def _compiled(date_formats: tuple[str, ...]) -> list[tuple[Layout, re.Pattern[str]]]:
-    layouts = (*own_layouts(date_formats), *_BUILT_IN)
+    layouts = (*(Layout(date_pattern(date_format)) for date_format in date_formats), *_BUILT_IN)
     return [(layout, re.compile(layout.pattern, re.ASCII)) for layout in layouts]

@@ -7,10 +7,9 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-from lakewright.convert.values.layouts import SHORT_YEAR, layout_of
-from lakewright.convert.values.traits import BLANK, CODE, FLAG, PLACEHOLDER, TEXT, Kind, Size, Trait
+from lakewright.convert.values.layouts import SHORT_YEAR, SPACES, Layout, match_layout
+from lakewright.convert.values.traits import BLANK, FLAG, PLACEHOLDER, TEXT, Kind, Size, Trait
 
-SPACES = " \t\r\n\u00a0\u202f\u2009"
 MINUS_SIGNS = "-−–"
 CURRENCY = (
     r"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[€£¥￥₹₩₽₺₪₫₴₦₱฿]|zł|Kč|kr\.?"
@@ -27,16 +26,29 @@ _WHOLE_PART = {
     ".": re.compile(rf"[09]*|9{{1,3}}([,'’{SPACES}])999(?:\1[9]{{3}})*|99?(?:,99)+,999"),
     ",": re.compile(rf"[09]*|9{{1,3}}([.'’{SPACES}])999(?:\1[9]{{3}})*"),
 }
-_PLAIN_NUMBER = re.compile(r"-?[09]+(\.[09]+)?([eE][+-]?[0-9]+)?")
+_PLAIN_NUMBER = re.compile(r"-?([09]*\.)?[09]+([eE][+-]?[0-9]+)?")
 _PLACEHOLDER = re.compile(r"n/?a|n\.a\.|#n/a|null|nan|\\n|[-–—]{1,3}|\.{1,3}|…|\*{1,7}|:|\?")
+_ZERO_LED = re.compile("[^0-9]*0")
 _NINES = str.maketrans("012345678", "9" * 9)
 _LONGEST = 120
 _PHONE_DIGITS = 7
+_BIGINT_DIGITS = 19
+_DOUBLE_EXPONENT = 280
+DOUBLE_DIGITS = 15
 
 
 def kind_of(text: str) -> Kind:
     """Say what one cell looks like, without checking the calendar. For finding headers and footers."""
     return trait_of(text.translate(_NINES)).kind if len(text) <= _LONGEST else "text"
+
+
+def stray_trait(text: str, date_formats: tuple[str, ...]) -> Trait | None:
+    """Return one cell's trait if it rules out every inferred type but text."""
+    shape = text[: 2 * _LONGEST].translate(_NINES)
+    trait = trait_of(shape, date_formats)
+    if trait.kind == "number" and _ZERO_LED.match(text):
+        trait = trait_of(shape.replace("9", "0", 1))
+    return trait if trait.is_text else None
 
 
 @lru_cache(maxsize=1 << 14)
@@ -52,12 +64,19 @@ def trait_of(shape: str, date_formats: tuple[str, ...] = ()) -> Trait:
         return FLAG
     if _PLACEHOLDER.fullmatch(lower):
         return PLACEHOLDER
-    if layout := layout_of(lower, date_formats):
-        if layout is SHORT_YEAR:
-            return Trait("moment", short_year=True)
-        return Trait("moment", layout=layout, plain=layout.is_iso(shape))
+    if found := match_layout(shape, date_formats):
+        return _moment(*found)
     match = _NUMBER.fullmatch(core)
     return _number(match, plain=bool(_PLAIN_NUMBER.fullmatch(shape))) if match else TEXT
+
+
+def _moment(layout: Layout, match: re.Match[str]) -> Trait:
+    if layout is SHORT_YEAR:
+        return Trait("moment", short_year=True)
+    parts = match.groupdict(default="")
+    if len(parts.get("fraction", "")) > 3:
+        return Trait("moment", layout=layout, fineness="microsecond")
+    return Trait("moment", layout=layout, fineness="millisecond" if parts.get("hour") else "day")
 
 
 def _number(match: re.Match[str], plain: bool) -> Trait:
@@ -72,12 +91,25 @@ def _number(match: re.Match[str], plain: bool) -> Trait:
         return TEXT
     shift = int(exponent or 0) - (2 if unit == "%" else 0)
     point, comma = _size(body, ".", shift), _size(body, ",", shift)
-    if not (point or comma):
+    if not (size := point or comma):
         return TEXT
     is_phone = signs == "+" and not has_mark and not unit and body.count("9") >= _PHONE_DIGITS
-    if is_phone or re.match(f"0[09'’{SPACES}]", body) or (exponent and exponent.isdigit() and not has_mark):
-        return CODE
-    return Trait("number", point=point, comma=comma, unit=unit, exponent=bool(exponent), plain=plain)
+    has_leading_zero = re.match(f"0[09'’{SPACES}]", body)
+    has_bare_exponent = exponent and exponent.isdigit() and not has_mark
+    kind: Kind = "code" if is_phone or has_leading_zero or has_bare_exponent else "number"
+    is_whole = not size.fraction and not exponent
+    is_short = body.count("9") <= DOUBLE_DIGITS and abs(shift) < _DOUBLE_EXPONENT
+    return Trait(
+        kind,
+        plain=plain,
+        point=point,
+        comma=comma,
+        unit=unit,
+        exponent=bool(exponent),
+        fits_bigint=None if is_whole and size.whole == _BIGINT_DIGITS else size.whole < _BIGINT_DIGITS,
+        # Long whole numbers are mostly keys, which are not worth proving as doubles.
+        survives_double=is_short or (False if is_whole and size.whole > DOUBLE_DIGITS + 1 else None),
+    )
 
 
 def _size(body: str, mark: Literal[".", ","], shift: int) -> Size | None:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from lakewright.convert.values.layouts import Layout
 
 Kind = Literal["blank", "placeholder", "boolean", "number", "moment", "code", "text"]
+"""A code is digits that a number would change: 007, +4915100000001, 12E3."""
 Fineness = Literal["day", "millisecond", "microsecond"]
 
 
@@ -28,8 +29,9 @@ class Trait:
     unit: str = ""
     """A currency sign or %."""
     exponent: bool = False
-    fits_bigint: bool = True
-    survives_double: bool = True
+    fits_bigint: bool | None = True
+    """None, here and below, while the digits have not been looked at."""
+    survives_double: bool | None = True
     quoted: bool = False
     """A JSON string, which is a number only if the settings say so."""
 
@@ -41,10 +43,17 @@ class Trait:
     order_matters: bool = False
     fineness: Fineness = "day"
 
+    @property
+    def is_null(self) -> bool:
+        """Null in a typed column, though kept in a column of text."""
+        return self.kind in ("blank", "placeholder")
+
+    @property
+    def is_text(self) -> bool:
+        return self.kind in ("text", "code") or self.quoted
+
 
 BLANK = Trait("blank")
 PLACEHOLDER = Trait("placeholder")
 FLAG = Trait("boolean")
-CODE = Trait("code")
-"""Digits that a number would change: 007, +4915100000001, 12E3."""
 TEXT = Trait("text")

@@ -1,0 +1,3 @@
+from lakewright.cli.app import main
+
+main()

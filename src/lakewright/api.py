@@ -1,0 +1,72 @@
+"""The Python API: the command line's verbs. Each loads its libraries when it is first used."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from lakewright.model import RunReport
+    from lakewright.pipeline.inspection import Inspection
+
+WAIT_SECONDS = 90.0
+"""Longer than the hold of a dead run lasts on S3."""
+
+
+class Lake:
+    """A lake in a folder, or at an s3://bucket/prefix address."""
+
+    def __init__(self, address: str | os.PathLike[str]) -> None:
+        from lakewright.storage.lakes import open_storage
+
+        self._storage = open_storage(address)
+
+    def __repr__(self) -> str:
+        return f"Lake({self._storage.address!r})"
+
+    @classmethod
+    def demo(cls, address: str | os.PathLike[str]) -> Lake:
+        """Fill an empty lake's raw zone with messy sample files, ready to be run."""
+        from lakewright.demo.lake import fill
+
+        lake = cls(address)
+        fill(lake._storage)
+        return lake
+
+    def run(
+        self,
+        tables: Collection[str] = (),
+        *,
+        dry_run: bool = False,
+        rebuild: bool = False,
+        wait_seconds: float = WAIT_SECONDS,
+        on_progress: Callable[[str, int, int], None] | None = None,
+    ) -> RunReport:
+        """Convert what is new or changed, and publish it. What is held back is reported, not raised."""
+        from lakewright.pipeline.run import RunOptions, run
+
+        chosen = [tables] if isinstance(tables, str) else tables
+        return run(self._storage, RunOptions(chosen, dry_run, rebuild, wait_seconds, on_progress))
+
+    def query(self, sql: str) -> pa.Table:
+        """Run DuckDB's SQL over the curated tables and quarantine.<table>."""
+        from lakewright.pipeline.query import query
+
+        return query(self._storage, sql)
+
+    def forget(self, *files: str, wait_seconds: float = WAIT_SECONDS) -> RunReport:
+        """Remove these sources' rows, and never load their content again."""
+        from lakewright.pipeline.forget import forget
+
+        return forget(self._storage, files, wait_seconds)
+
+
+def inspect(file: str | os.PathLike[str], rows: int = 5) -> Inspection:
+    """Show how a file on this disk would be read, without changing any lake."""
+    from lakewright.pipeline import inspection
+
+    return inspection.inspect(Path(file), rows)

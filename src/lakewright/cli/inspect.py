@@ -1,0 +1,36 @@
+"""lakewright inspect"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.text import Text
+
+from lakewright import api
+from lakewright.cli.rows import as_grid
+from lakewright.cli.terminal import bullet, console, counted, grid, plain
+
+
+def inspect(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="Within a lake, its settings apply.", show_default=False)
+    ],
+    rows: Annotated[int, typer.Option("--rows", "-n", min=0, help="How many rows to show.")] = 5,
+) -> None:
+    """Show how a file would be read: its dialect, header, names, types and first rows."""
+    inspection = api.inspect(file, rows)
+    out = console()
+    for table in inspection.tables:
+        out.print(plain(f"{file}{f' [{table.sheet}]' if table.sheet else ''} → table {table.table}", "bold"))
+        for fact, value in table.facts.items():
+            bullet(out, f"{fact}:", value, "dim")
+        bullet(out, "rows:", f"{table.rows_read:,}, with {table.rows_quarantined:,} for quarantine", "dim")
+        columns = ((each.header, each.name, each.type, each.reason) for each in table.columns)
+        out.print(Text(), grid(("Header", "Column", "Type", "Why"), columns), Text(), sep="\n")
+        out.print(as_grid(table.first_rows), Text(), sep="\n")
+        for row in table.first_quarantined.to_pylist():
+            bullet(out, "!", f"line {row['line']}: {row['reason']}", "yellow")
+    if not inspection.tables:
+        out.print(plain(f"{file}: {counted(0, 'row')}", "bold"))
+    for note in inspection.notes:
+        bullet(out, "·", note, "cyan")

@@ -1,0 +1,93 @@
+"""A run's report, for a person to read at a glance."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.filesize import decimal
+from rich.text import Text
+
+from lakewright.cli.terminal import bullet, counted, grid, plain
+
+if TYPE_CHECKING:
+    from lakewright.model import RunReport, TableRun
+
+_HEADERS = ("Table", "Files", "Read", "Published", "Quarantined", "Removed", "In", "Out", "Rows now")
+_NOTES_SHOWN = 12
+
+
+def print_summary(out: Console, report: RunReport) -> None:
+    changed = [table for table in report.tables if table.files or table.rows_removed]
+    if changed:
+        shown = [
+            n for n, name in enumerate(_HEADERS) if name != "Removed" or any(t.rows_removed for t in changed)
+        ]
+        rows = ([cells[n] for n in shown] for cells in map(_cells, changed))
+        out.print(grid([_HEADERS[n] for n in shown], rows, right=range(1, len(shown))))
+    for table in report.tables:
+        if remarks := list(_remarks(table)):
+            out.print(Text("\n") + plain(table.table, "bold"))
+            for remark in remarks:
+                bullet(out, *remark)
+    if report.refusals:
+        out.print(Text("\nHeld back", "bold red"))
+    for refusal in report.refusals:
+        bullet(out, "✗", f"{refusal.file or f'table {refusal.table}'}: {refusal.message}", "red")
+    for note in report.notes:
+        out.print(Text("\nNote: ", "yellow") + plain(note), soft_wrap=True)
+    is_quiet = not report.refusals and not report.notes and all(table.is_idle for table in report.tables)
+    out.print(Text("" if is_quiet else "\n") + _verdict(report), soft_wrap=True)
+
+
+def _cells(table: TableRun) -> list[str | Text]:
+    return [
+        plain(table.table, "bold"),
+        f"{table.files:,}",
+        f"{table.rows_read:,}",
+        f"{table.rows_published:,}",
+        Text(f"{table.rows_quarantined:,}", "yellow" if table.rows_quarantined else ""),
+        f"{table.rows_removed:,}",
+        decimal(table.bytes_in).replace("bytes", "B"),
+        decimal(table.bytes_out).replace("bytes", "B"),
+        f"{table.rows_total:,}",
+    ]
+
+
+def _remarks(table: TableRun) -> Iterator[tuple[str, str, str]]:
+    for mark, texts in (("~", table.schema_changes), ("·", table.notes)):
+        yield from ((mark, text, "cyan") for text in texts[:_NOTES_SHOWN])
+        if len(texts) > _NOTES_SHOWN:
+            yield mark, f"and {len(texts) - _NOTES_SHOWN:,} more, which --json lists", "cyan"
+    for check in table.checks:
+        if not check.passed and check.on_fail != "hold":
+            yield (
+                "!",
+                f"{check.expectation} on {', '.join(check.columns) or 'the table'}: {check.detail}",
+                "yellow",
+            )
+    if table.rows_quarantined:
+        yield (
+            "!",
+            f"{counted(table.rows_quarantined, 'row')} in quarantine.{table.table}, with the reasons",
+            "yellow",
+        )
+
+
+def _verdict(report: RunReport) -> Text:
+    published = sum(table.rows_published for table in report.tables)
+    removed = sum(table.rows_removed for table in report.tables)
+    if any(table.files or table.schema_changes for table in report.tables):
+        verb = "Would publish" if report.dry_run else "Published"
+        done = f"{verb} {counted(published, 'row')} in {report.seconds:.1f} s."
+    elif removed:
+        done = f"{'Would remove' if report.dry_run else 'Removed'} {counted(removed, 'row')}."
+    else:
+        done = "Nothing new was published." if report.refusals else "Up to date."
+    files = sum(refusal.file is not None for refusal in report.refusals)
+    tables = len({refusal.table for refusal in report.refusals if refusal.file is None})
+    held = " and ".join(
+        counted(number, noun) for number, noun in ((files, "file"), (tables, "table")) if number
+    )
+    return Text(f"{done} {held} held back." if held else done, "bold red" if held else "bold green")

@@ -1,0 +1,51 @@
+"""Print for people. Text from files is shown as it is, never as markup or control codes."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Annotated
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+LakeArgument = Annotated[
+    str, typer.Argument(metavar="LAKE", help="A folder, or s3://bucket/prefix.", show_default=False)
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+_CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
+_UNLIMITED_WIDTH = 100_000
+
+
+def console() -> Console:
+    """Into a pipe or a log, lines are never wrapped or cut."""
+    return Console(highlight=False, width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH)
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(text.translate(_CONTROLS).encode(errors="backslashreplace").decode(), style)
+
+
+def complain(message: str) -> None:
+    lines = Text("\n").join(map(plain, message.split("\n")))
+    Console(stderr=True, highlight=False).print(Text("Error: ", "bold red") + lines, soft_wrap=True)
+
+
+def grid(headers: Sequence[str], rows: Iterable[Sequence[str | Text]], right: Iterable[int] = ()) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    numeric = set(right)
+    for position, header in enumerate(headers):
+        table.add_column(plain(header), justify="right" if position in numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
+    return table
+
+
+def bullet(out: Console, mark: str, text: str, style: str = "") -> None:
+    out.print(Text("  ") + Text(mark, style) + Text(" ") + plain(text), soft_wrap=True)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,182 @@
+"""Write a table's rows as GZIP Parquet parts, one folder per partition."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from uuid import uuid4
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pyarrow.fs import FileSystem
+
+from lakewright import limits
+from lakewright.convert.names import SOURCE_COLUMN
+from lakewright.errors import HeldBackError
+from lakewright.zones import Partition
+
+ROW_GROUP_BYTES = 40 * limits.MIB
+_GZIP_LEVEL = 1  # level 9 takes 12 times as long, for a file a tenth smaller
+_PART_BYTES = 256 * limits.MIB
+_OPEN_FILES = 64
+_SAMPLE_ROWS = 20_000
+_DICTIONARY_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Staging:
+    """The folder where tasks leave their files."""
+
+    filesystem: FileSystem
+    folder: str
+
+
+@dataclass(frozen=True)
+class PartFile:
+    """A part to read. Its partition's columns are not in the file."""
+
+    filesystem: FileSystem
+    path: str
+    partition: Partition
+
+    def batches(self, schema: pa.Schema, names: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        """Read its rows, with the partition's columns typed by the table's schema."""
+        with self.filesystem.open_input_file(self.path) as stream:
+            file = pq.ParquetFile(stream)
+            wanted = None if names is None else [name for name in file.schema_arrow.names if name in names]
+            for batch in file.iter_batches(columns=wanted, use_threads=False):
+                for name, text in self.partition:
+                    value = pa.scalar(text, pa.string()).cast(schema.field(name).type)
+                    batch = batch.append_column(name, pa.repeat(value, batch.num_rows))
+                yield batch
+
+
+@dataclass(frozen=True)
+class StagedPart:
+    path: str
+    """Within the staging filesystem."""
+    zone: str
+    table: str
+    partition: Partition
+    schema: pa.Schema
+    rows: dict[str, int]
+    """By source."""
+    size: int
+
+
+class PartWriter:
+    """Each write is one row group. A change of schema starts a new file."""
+
+    def __init__(self, staging: Staging, zone: str, table: str) -> None:
+        self._staging, self._zone, self._table = staging, zone, table
+        self._files: list[_File] = []
+        self._open: dict[Partition, _File] = {}
+        self._partitions: set[Partition] = set()
+
+    def write(self, rows: pa.Table, partition_by: Sequence[str] = ()) -> None:
+        for partition, own in _split(rows, partition_by):
+            self._partitions.add(partition)
+            if len(self._partitions) > limits.PARTITIONS:
+                problem = f"partition_by gives more than {limits.PARTITIONS:,} partitions"
+                raise HeldBackError(problem, self._table, "Partition by a column with fewer values.")
+            file = self._open.pop(partition, None)
+            if file and (file.schema != own.schema or file.sink.tell() > _PART_BYTES):
+                file.close()
+                file = None
+            if not file:
+                if len(self._open) >= _OPEN_FILES:
+                    self._open.pop(next(iter(self._open))).close()
+                file = _File.start(self._staging, partition, own)
+                self._files.append(file)
+            self._open[partition] = file
+            file.write(own)
+
+    def close(self) -> list[StagedPart]:
+        while self._open:
+            self._open.popitem()[1].close()
+        return [
+            StagedPart(
+                file.path, self._zone, self._table, file.partition, file.schema, dict(file.rows), file.size
+            )
+            for file in self._files
+        ]
+
+
+@dataclass
+class _File:
+    path: str
+    partition: Partition
+    schema: pa.Schema
+    sink: pa.NativeFile
+    writer: pq.ParquetWriter
+    rows: Counter[str] = field(default_factory=Counter)
+    size: int = 0
+
+    @classmethod
+    def start(cls, staging: Staging, partition: Partition, first: pa.Table) -> "_File":
+        path = f"{staging.folder}/{uuid4().hex}.parquet"
+        sink = staging.filesystem.open_output_stream(path, compression=None, buffer_size=limits.MIB)
+        sample = first.slice(0, _SAMPLE_ROWS)
+        flat = [column for column in first.schema if not pa.types.is_nested(column.type)]
+        repetitive = [column.name for column in flat if _is_repetitive(sample[column.name])]
+        deltas = [
+            column.name for column in flat if column.name not in repetitive and _is_integral(column.type)
+        ]
+        writer = pq.ParquetWriter(
+            sink,
+            first.schema,
+            compression="gzip",
+            compression_level=_GZIP_LEVEL,
+            use_dictionary=repetitive,
+            column_encoding=dict.fromkeys(deltas, "DELTA_BINARY_PACKED"),
+            store_decimal_as_integer=True,
+            store_schema=False,
+        )
+        return cls(path, partition, first.schema, sink, writer)
+
+    def write(self, rows: pa.Table) -> None:
+        self.writer.write_table(rows)
+        self.rows.update(count_by_source(rows))
+
+    def close(self) -> None:
+        self.writer.close()
+        self.size = self.sink.tell()
+        self.sink.close()
+
+
+def count_by_source(rows: pa.Table) -> dict[str, int]:
+    sources, counts = (part.to_pylist() for part in pc.value_counts(rows[SOURCE_COLUMN]).flatten())
+    return dict(zip(sources, counts, strict=True))
+
+
+def conform(columns: Mapping[str, pa.Array] | pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    """Put columns in the schema's order, with nulls for those that are missing."""
+    present = set(columns.schema.names if isinstance(columns, pa.RecordBatch) else columns)
+    rows = len(columns[SOURCE_COLUMN])
+    arrays = [columns[each.name] if each.name in present else pa.nulls(rows, each.type) for each in schema]
+    return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+
+def _is_repetitive(sample: pa.ChunkedArray) -> bool:
+    return sample.type != pa.bool_() and len(pc.unique(sample)) <= max(len(sample) * _DICTIONARY_SHARE, 1)
+
+
+def _is_integral(type_: pa.DataType) -> bool:
+    if pa.types.is_decimal(type_):
+        return bool(type_.precision <= 18)
+    return bool(pa.types.is_integer(type_) or pa.types.is_temporal(type_))
+
+
+def _split(rows: pa.Table, partition_by: Sequence[str]) -> Iterator[tuple[Partition, pa.Table]]:
+    if not rows.num_rows:
+        return
+    if not partition_by:
+        yield (), rows
+        return
+    keys = [f"key{index}" for index in range(len(partition_by))]
+    columns = [pc.cast(rows[name], pa.string()) for name in partition_by]
+    numbered = pa.table([*columns, pa.arange(0, rows.num_rows)], [*keys, "row"])
+    groups = numbered.group_by(keys, use_threads=False).aggregate([("row", "list")])
+    rest = rows.drop_columns(list(partition_by)).combine_chunks()
+    for values, members in zip(groups.select(keys).to_pylist(), groups["row_list"], strict=True):
+        yield tuple(zip(partition_by, values.values(), strict=True)), rest.take(members.values)

@@ -1,0 +1,88 @@
+"""What planning starts from and what it gives.
+
+A task plans from what it alone has read, and the driver from all tasks. Where the two agree,
+the task's output stands.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from lakewright.convert.contract import Contract
+from lakewright.convert.nodes import Key
+from lakewright.convert.values.casting import Target
+from lakewright.convert.values.conventions import Convention
+from lakewright.convert.values.inference import Decision
+from lakewright.settings.model import Settings, TableSettings
+
+SheetId = tuple[str, int]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Stands in for one source's stored values in a column that is not settled yet."""
+
+    texts: tuple[str, ...]
+    convention: Convention = field(default_factory=Convention)
+
+
+Samples = Mapping[str, Mapping[str, Sample]]
+"""By source, then by column."""
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What is known of one raw folder and its tables before any file is read."""
+
+    folder: str
+    settings: Settings
+    contracts: Mapping[str, Contract] = field(default_factory=dict)
+    worksheets: Mapping[str, str] = field(default_factory=dict)
+    """The table that each worksheet has fed so far, by its cleaned name."""
+    samples: Mapping[str, Samples] = field(default_factory=dict)
+    """By table, for the sources whose stored rows stay."""
+
+    def settings_of(self, table: str) -> TableSettings:
+        return self.settings.of(self.folder, table)
+
+
+@dataclass(frozen=True)
+class Step:
+    """How one column or field is made from the input at `key`, or from nothing."""
+
+    name: str
+    key: Key | None
+    lists: int
+    target: Target
+    fields: tuple["Step", ...] = ()
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How the rows of one sheet, or a table's stored rows, become rows of the table."""
+
+    table: str
+    steps: tuple[Step, ...]
+    dropped: frozenset[tuple[Key, ...]] = frozenset()
+
+
+@dataclass(frozen=True)
+class TablePlan:
+    contract: Contract
+    recipes: Mapping[SheetId, Recipe]
+    stored: Recipe
+    """For the rows that the table already has."""
+    stored_by_source: Mapping[str, Recipe]
+    """In place of `stored`, for sources whose unsettled text has conventions of its own."""
+    samples: Samples
+    decisions: Mapping[str, Decision]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    tables: Mapping[str, TablePlan]
+    worksheets: Mapping[str, str]
+
+    @property
+    def recipes(self) -> dict[SheetId, Recipe]:
+        return {sheet: recipe for plan in self.tables.values() for sheet, recipe in plan.recipes.items()}

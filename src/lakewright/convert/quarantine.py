@@ -1,0 +1,80 @@
+"""The rows that are set aside, with where they came from and why."""
+
+import csv
+import io
+import json
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from lakewright.convert.names import SOURCE_COLUMN
+from lakewright.convert.nodes import Key, keys_of
+from lakewright.convert.readers.sheet import JSON_LEAF
+
+SCHEMA = pa.schema(
+    {
+        SOURCE_COLUMN: pa.string(),
+        "sheet": pa.string(),
+        "line": pa.int64(),
+        "column_name": pa.string(),
+        "reason": pa.string(),
+        "row_text": pa.string(),
+    }
+)
+_TEXT, _QUOTED = (field.name for field in JSON_LEAF)
+
+
+class SetAside(NamedTuple):
+    source: str
+    sheet: str | None
+    line: int
+    column: str | None
+    reason: str
+    text: str | None
+
+
+def to_table(rows: Iterable[SetAside]) -> pa.Table:
+    return pa.Table.from_pylist([dict(zip(SCHEMA.names, row, strict=True)) for row in rows], SCHEMA)
+
+
+def without_values(columns: dict[str, pa.Array]) -> dict[str, pa.Array]:
+    """Keep only the place of rows that were set aside before one of their columns was dropped."""
+    reason = pa.repeat("set aside before a column was dropped", len(columns["line"]))
+    return {name: values for name, values in columns.items() if name != "row_text"} | {"reason": reason}
+
+
+def row_texts(cells: pa.RecordBatch, delimiter: str, dropped: Collection[tuple[Key, ...]] = ()) -> list[str]:
+    """Write rows out again without their dropped values: flat text as delimited, the rest as JSON."""
+    keys = keys_of(cells.schema.names)
+    kept = [(key, column) for key, column in zip(keys, cells.columns, strict=True) if (key,) not in dropped]
+    rows = zip(*(column.to_pylist() for _, column in kept), strict=True) if kept else [()] * cells.num_rows
+    if all(column.type == pa.string() for _, column in kept):
+        return [_delimited(row, delimiter) for row in rows]
+    headers = [key[0] for key, _ in kept]
+    return [_json(dict(zip(headers, row, strict=True)), (), dropped) for row in rows]
+
+
+def _delimited(row: Iterable[object], delimiter: str) -> str:
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter[0]).writerow(row)
+    return text.getvalue().removesuffix("\r\n")
+
+
+def _json(value: object, path: tuple[Key, ...], dropped: Collection[tuple[Key, ...]]) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(_json(item, path, dropped) for item in value)}]"
+    if not isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    if _TEXT in value:
+        return (
+            _json(value[_TEXT], path, dropped)
+            if value[_QUOTED] or value[_TEXT] is None
+            else str(value[_TEXT])
+        )
+    members = (
+        f"{_json(name, path, ())}: {_json(member, (*path, (name, 0)), dropped)}"
+        for name, member in value.items()
+        if member is not None and (*path, (name, 0)) not in dropped
+    )
+    return f"{{{', '.join(members)}}}"

@@ -1,0 +1,208 @@
+"""Label every value of a text column with its trait, with no Python per value."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lakewright.convert.values import numbers
+from lakewright.convert.values.layouts import Layout
+from lakewright.convert.values.moments import MICROS, parse_moments
+from lakewright.convert.values.shapes import trait_of
+from lakewright.convert.values.traits import PLACEHOLDER, TEXT, Trait
+
+Test = Callable[[Trait], object]
+
+_NINES = pa.array(list(bytes.maketrans(b"012345678", b"9" * 9)), pa.uint8())
+
+
+class _Group(NamedTuple):
+    shape: str
+    trait: Trait
+
+
+class Cells:
+    """Values are grouped by shape, then split further where only their digits can tell."""
+
+    def __init__(
+        self,
+        text: pa.Array,
+        date_formats: tuple[str, ...] = (),
+        placeholders: bool = True,
+        quoted: pa.Array | None = None,
+    ) -> None:
+        self.text = text
+        self._moments: dict[bool, pa.Array] = {}
+        shapes = pc.dictionary_encode(_shapes(text))
+        self._labels = shapes.indices
+        self._groups = []
+        for shape in shapes.dictionary.to_pylist():
+            trait = trait_of(shape, date_formats)
+            self._groups.append(_Group(shape, TEXT if trait is PLACEHOLDER and not placeholders else trait))
+        self._check_calendar()
+        self._find_leading_zeros()
+        self._read_exponents()
+        self._check_long_numbers()
+        if quoted is not None and quoted.true_count:
+            self._learn(_is_number, "quoted", quoted)
+
+    def has(self, test: Test) -> bool:
+        return any(test(group.trait) for group in self._groups)
+
+    def count(self) -> Counter[Trait]:
+        counts: Counter[Trait] = Counter()
+        labels, sizes = (part.to_pylist() for part in pc.value_counts(self._labels).flatten())
+        for label, size in zip(labels, sizes, strict=True):
+            if label is not None:
+                counts[self._groups[label].trait] += size
+        return counts
+
+    def example(self, trait: Trait) -> str:
+        label = next(label for label, group in enumerate(self._groups) if group.trait == trait)
+        return str(self.text[pc.index(self._labels, label).as_py()].as_py())
+
+    def traits_at(self, rows: pa.Array) -> list[Trait]:
+        return [self._groups[label].trait for label in self._labels.take(rows).to_pylist()]
+
+    def where(self, test: Test) -> pa.Array:
+        """Say which values have a trait that passes the test. A null does not."""
+        verdicts = pa.array([bool(test(group.trait)) for group in self._groups], pa.bool_())
+        return pc.fill_null(verdicts.take(self._labels), False)
+
+    def only(self, test: Test) -> pa.Array:
+        """Return the text, with null for the values whose trait fails the test."""
+        if all(test(group.trait) for group in self._groups):
+            return self.text
+        return pc.if_else(self.where(test), self.text, None)
+
+    def plain_numbers(self, test: Test, mark: str) -> pa.Array:
+        """Return the numbers whose trait passes the test as Arrow can cast them, and null for the rest."""
+
+        def needs_rewriting(trait: Trait) -> object:
+            return test(trait) and not (trait.plain and (mark == "." or trait.point == trait.comma))
+
+        text = self.only(test)
+        return numbers.plain_text(text, mark) if self.has(needs_rewriting) else text
+
+    def moments(self, day_first: bool) -> pa.Array:
+        """Return the dates and times in this order of day and month, and null for the rest."""
+        if day_first not in self._moments:
+            layouts = {group.trait.layout for group in self._groups if group.trait.layout}
+            parsed = [self._parse(layout, day_first) for layout in layouts]
+            if len(parsed) != 1:
+                parsed = [pc.coalesce(*parsed, pa.nulls(len(self.text), MICROS))]
+            self._moments[day_first] = parsed[0]
+            if not any(layout.either_order for layout in layouts):
+                self._moments[not day_first] = parsed[0]
+        return self._moments[day_first]
+
+    def _parse(self, layout: Layout, day_first: bool) -> pa.Array:
+        return parse_moments(self.only(lambda trait: trait.layout == layout), layout, day_first)
+
+    def _split(self, test: Test, keys: pa.Array, refine: Callable[[_Group, Any], _Group]) -> None:
+        """Split the groups by a key, and refine the new groups whose trait passes the test."""
+        encoded = pc.dictionary_encode(keys, null_encoding="encode")
+        values = encoded.dictionary.to_pylist()
+        pairs = pc.dictionary_encode(pc.add(pc.multiply(self._labels, len(values)), encoded.indices))
+        groups = []
+        for pair in pairs.dictionary.to_pylist():
+            group = self._groups[pair // len(values)]
+            groups.append(refine(group, values[pair % len(values)]) if test(group.trait) else group)
+        self._labels, self._groups = pairs.indices, groups
+
+    def _learn(self, test: Test, fact: str, values: pa.Array) -> None:
+        """Set one field of the traits that pass the test, from a value for each cell."""
+        self._split(
+            test, values, lambda group, value: group._replace(trait=replace(group.trait, **{fact: value}))
+        )
+
+    def _respell(self, test: Test, keys: pa.Array, respell: Callable[[str, Any], str]) -> None:
+        """Put real digits back into the shapes whose trait passes the test."""
+
+        def refine(group: _Group, key: Any) -> _Group:
+            shape = respell(group.shape, key)
+            return _Group(shape, trait_of(shape))
+
+        self._split(test, keys, refine)
+
+    def _check_calendar(self) -> None:
+        if not self.has(lambda trait: trait.layout):
+            return
+        day_first, month_first = self.moments(True), self.moments(False)
+        either = day_first if day_first is month_first else pc.coalesce(day_first, month_first)
+        if either.null_count > self.text.null_count:
+            self._split(lambda trait: trait.layout, pc.is_valid(either), _unless_impossible)
+        if day_first is not month_first:
+            self._learn(_has_either_order, "day_first", pc.is_valid(day_first))
+            self._learn(_has_either_order, "month_first", pc.is_valid(month_first))
+            differs = pc.fill_null(pc.not_equal(day_first, month_first), True)
+            self._learn(_has_either_order, "order_matters", differs)
+        if self.has(_is_fine):
+            coarse = pc.equal(either, pc.floor_temporal(either, unit="millisecond"))
+            self._learn(_is_fine, "fineness", pc.if_else(coarse, "millisecond", "microsecond"))
+
+    def _find_leading_zeros(self) -> None:
+        if not self.has(_is_number):
+            return
+        if self.has(lambda trait: _is_number(trait) and not trait.plain):
+            zero_led = pc.match_substring_regex(self.text, "^[^0-9]*0")
+        else:
+            zero_led = pc.or_(pc.starts_with(self.text, "0"), pc.starts_with(self.text, "-0"))
+        if zero_led.true_count:
+            self._respell(_is_number, zero_led, lambda shape, led: shape.replace("9", "0", int(led)))
+
+    def _read_exponents(self) -> None:
+        if self.has(lambda trait: trait.exponent):
+            exponents = pc.struct_field(pc.extract_regex(self.text, "[eE][+-]?(?P<digits>[0-9]{1,3})"), 0)
+            self._respell(
+                lambda trait: trait.exponent,
+                exponents,
+                lambda shape, real: re.sub(r"9+(?=\D*$)", real, shape),
+            )
+
+    def _check_long_numbers(self) -> None:
+        """Only its digits tell whether a long number fits a bigint or survives a double."""
+        for mark in ".,":
+            self._prove(mark, "fits_bigint", lambda plain: numbers.at_most(plain, 2**63 - 1))
+            self._prove(mark, "survives_double", numbers.survives_double)
+
+    def _prove(self, mark: str, claim: str, check: Callable[[pa.Array], pa.Array]) -> None:
+        def in_doubt(trait: Trait) -> bool:
+            return getattr(trait, claim) is None and (mark == ".") == bool(trait.point)
+
+        if self.has(in_doubt):
+            self._learn(in_doubt, claim, check(self.plain_numbers(in_doubt, mark)))
+
+
+def _is_number(trait: Trait) -> bool:
+    return trait.kind in ("number", "code")
+
+
+def _has_either_order(trait: Trait) -> bool:
+    return trait.layout is not None and trait.layout.either_order
+
+
+def _is_fine(trait: Trait) -> bool:
+    return trait.fineness == "microsecond"
+
+
+def _unless_impossible(group: _Group, in_calendar: bool) -> _Group:
+    """Where %Y%m%d is a date format, eight digits that are no date are still a number."""
+    if in_calendar:
+        return group
+    trait = trait_of(group.shape)
+    return group._replace(trait=trait if _is_number(trait) else TEXT)
+
+
+def _shapes(text: pa.Array) -> pa.Array:
+    """Turn every digit into a 9, in one pass over the column's bytes."""
+    if text.null_count == len(text):
+        return text
+    validity, offsets, data = (pa.concat_arrays([text]) if text.offset else text).buffers()
+    used = pa.Array.from_buffers(pa.int32(), len(text) + 1, [None, offsets])[-1].as_py()
+    nines = pc.take(_NINES, pa.Array.from_buffers(pa.uint8(), used, [None, data]), boundscheck=False)
+    return pa.Array.from_buffers(pa.string(), len(text), [validity, offsets, nines.buffers()[1]])

@@ -1,0 +1,82 @@
+"""Commit a change, and bring the zones in line with it.
+
+Writing the ledger with an intent is the commit. Every step after it can be repeated, so
+whoever holds the folder next finishes what a dead run left.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from lakewright.errors import HeldBackError, StorageError
+from lakewright.ledger.contracts import contract_path
+from lakewright.ledger.records import Ledger, read_ledger, write_ledger
+from lakewright.storage.base import Hold, Storage
+from lakewright.zones import HOLDS, OWNERS, STAGING
+
+
+def staging_folder(folder: str) -> str:
+    return f"{STAGING}/{folder}"
+
+
+@contextmanager
+def holding(storage: Storage, folder: str, wait_seconds: float) -> Iterator[tuple[Hold, Ledger]]:
+    """Hold a folder, with what an earlier run committed finished and the rest of its work discarded."""
+    with storage.hold(f"{HOLDS}/{folder}.lock", wait_seconds) as hold:
+        ledger = _finish(storage, hold, read_ledger(storage, folder))
+        storage.clear(staging_folder(folder))
+        try:
+            yield hold, ledger
+        finally:
+            with suppress(HeldBackError, StorageError):  # The next run tidies up otherwise.
+                _tidy(storage, hold, folder)
+
+
+def commit(storage: Storage, hold: Hold, before: Ledger, after: Ledger) -> None:
+    for table in after.tables.keys() - before.tables.keys() - {after.folder}:
+        _claim(storage, table, after.folder)
+    if after.intent:
+        storage.flush(after.intent.staged.values())
+    hold.confirm()
+    write_ledger(storage, after)
+    try:
+        _finish(storage, hold, after)
+    except StorageError as error:
+        raise StorageError(
+            error.problem, error.place, "The change is recorded, and the next run completes it."
+        ) from None
+    storage.delete(f"{OWNERS}/{table}" for table in before.tables.keys() - after.tables.keys())
+
+
+def whereabouts(storage: Storage, ledger: Ledger, path: str) -> str:
+    """Return where a part can be read now, which is in staging while its intent is open."""
+    staged = ledger.intent.staged.get(path) if ledger.intent else None
+    return staged if staged and storage.entry(staged) else path
+
+
+def _claim(storage: Storage, table: str, folder: str) -> None:
+    """Sheet 'b c' of folder 'a' and sheet 'c' of folder 'a b' both want table a_b_c."""
+    path = f"{OWNERS}/{table}"
+    if not storage.create(path, folder.encode()) and storage.read(path) != folder.encode():
+        raise HeldBackError(f"two folders claim the same table name, {table}", folder, "Rename one of them.")
+
+
+def _finish(storage: Storage, hold: Hold, ledger: Ledger) -> Ledger:
+    if not ledger.intent:
+        return ledger
+    # Old parts go first: a reader of the bare files may miss rows, but never sees one twice.
+    storage.delete(ledger.intent.delete)
+    for final, staged in ledger.intent.staged.items():
+        storage.move(staged, final)
+    for name, table in ledger.tables.items():
+        storage.write(contract_path(name), table.contract.to_yaml())
+    finished = ledger.model_copy(update={"intent": None})
+    hold.confirm()
+    write_ledger(storage, finished)
+    return finished
+
+
+def _tidy(storage: Storage, hold: Hold, folder: str) -> None:
+    """Only the stored ledger can tell whether a write that failed took effect."""
+    if not storage.entries(staging_folder(folder)) or not read_ledger(storage, folder).intent:
+        hold.confirm()
+        storage.clear(staging_folder(folder))

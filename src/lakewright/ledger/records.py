@@ -1,0 +1,125 @@
+"""The ledger of one raw folder: its files, whose rows are loaded, and the parts of its tables."""
+
+import json
+from collections import Counter
+from typing import Literal
+
+from pydantic import ValidationError
+
+from lakewright.convert.planning.blueprint import Sample
+from lakewright.errors import HeldBackError
+from lakewright.ledger.contracts import ContractFile, contract_path
+from lakewright.model import Frozen
+from lakewright.storage.base import Storage
+from lakewright.zones import LEDGERS, Partition
+
+State = Literal["loaded", "twin", "superseded", "forgotten", "refused"]
+
+
+class FileRecord(Frozen):
+    """A file as the last run found it in raw/."""
+
+    size: int
+    stamp: str
+    digest: str
+    state: State = "loaded"
+    detail: str = ""
+    """The twin's name, or the reason for the refusal."""
+    context: str = ""
+    """A refusal stands until the settings or contracts that this fingerprints change."""
+
+
+class Load(Frozen):
+    """The content whose rows the tables hold under one source name."""
+
+    digest: str
+    arrival: int
+    gone: bool = False
+    """A run saw the name vanish from raw/."""
+
+
+class Part(Frozen):
+    zone: str
+    path: str
+    order: int
+    """Rows keep their order when a partition's parts are read by this."""
+    partition: Partition = ()
+    rows: dict[str, int]
+    """By source."""
+    size: int
+
+
+class TableRecord(Frozen):
+    contract: ContractFile
+    parts: tuple[Part, ...] = ()
+    samples: dict[str, dict[str, Sample]] = {}
+
+    def rows(self, zone: str) -> int:
+        return sum(sum(part.rows.values()) for part in self.parts if part.zone == zone)
+
+
+class Intent(Frozen):
+    """What is left to do before the zones match the ledger."""
+
+    delete: tuple[str, ...] = ()
+    staged: dict[str, str] = {}
+    """Where each new part lies until it is moved, by its final path."""
+
+
+class Ledger(Frozen):
+    version: Literal[1] = 1
+    folder: str
+    settings: str = ""
+    """A fingerprint of the settings that the rows were read by."""
+    files: dict[str, FileRecord] = {}
+    loads: dict[str, Load] = {}
+    forgotten: tuple[str, ...] = ()
+    """Digests of content that is never loaded again."""
+    worksheets: dict[str, str] = {}
+    tables: dict[str, TableRecord] = {}
+    intent: Intent | None = None
+
+    def rows_by_source(self) -> Counter[str]:
+        """Count curated and quarantined rows together."""
+        rows: Counter[str] = Counter()
+        for table in self.tables.values():
+            for part in table.parts:
+                rows.update(part.rows)
+        return rows
+
+    def replacing(self, before: "Ledger", staged: dict[str, str]) -> "Ledger":
+        """Add the intent that leads from the earlier ledger's files to this one's."""
+        kept = {part.path for table in self.tables.values() for part in table.parts}
+        delete = [
+            part.path for table in before.tables.values() for part in table.parts if part.path not in kept
+        ]
+        delete += [contract_path(name) for name in before.tables if name not in self.tables]
+        return self.model_copy(update={"intent": Intent(delete=tuple(delete), staged=staged)})
+
+
+def ledger_path(folder: str) -> str:
+    return f"{LEDGERS}/{folder}.json"
+
+
+def folders(storage: Storage) -> list[str]:
+    names = (entry.path.removeprefix(f"{LEDGERS}/") for entry in storage.entries(LEDGERS))
+    return [name.removesuffix(".json") for name in names if name.endswith(".json") and name[0] != "."]
+
+
+def read_ledger(storage: Storage, folder: str) -> Ledger:
+    path = ledger_path(folder)
+    content = storage.read(path)
+    if content is None:
+        return Ledger(folder=folder)
+    try:
+        return Ledger.model_validate_json(content)
+    except ValidationError as error:
+        if any(fault["loc"] == ("version",) for fault in error.errors()):
+            problem = f"has format version {json.loads(content)['version']}, which this release does not know"
+            raise HeldBackError(problem, path, "Upgrade Lakewright.") from None
+        raise HeldBackError("is damaged", path, "Restore it from a backup or an earlier version.") from None
+
+
+def write_ledger(storage: Storage, ledger: Ledger) -> None:
+    content = ledger.model_dump(mode="json", exclude_defaults=True)
+    storage.write(ledger_path(ledger.folder), json.dumps({"version": ledger.version} | content).encode())

@@ -1,0 +1,52 @@
+"""What the stages of a run share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from secrets import token_hex
+
+from pyarrow.fs import LocalFileSystem
+
+from lakewright.convert.parquet import PartFile, Staging
+from lakewright.engines.local import LocalEngine
+from lakewright.ledger.publish import staging_folder, whereabouts
+from lakewright.ledger.records import Ledger, Part
+from lakewright.settings.model import Settings
+from lakewright.storage.base import Storage
+
+OnProgress = Callable[[str, int, int], None]
+"""Takes a table's name, the raw bytes converted so far, and those to convert in all."""
+
+
+def new_run_id() -> str:
+    """Ids sort by time, and two machines do not make the same one."""
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{token_hex(3)}"
+
+
+@dataclass(frozen=True)
+class Context:
+    id: str
+    storage: Storage
+    settings: Settings
+    engine: LocalEngine
+    on_progress: OnProgress | None = None
+    folders: frozenset[str] = frozenset()
+    """All that are in raw/ or have a ledger."""
+    contract_tables: tuple[str, ...] = ()
+    rebuild: bool = False
+    scratch: Path | None = None
+    """Where a dry run stages, so that it writes nothing to the lake."""
+
+    def staging_path(self, folder: str) -> str:
+        return f"{staging_folder(folder)}/{self.id}"
+
+    def staging(self, folder: str) -> Staging:
+        if self.scratch:
+            return Staging(LocalFileSystem(), self.scratch.as_posix())
+        self.storage.prepare(self.staging_path(folder))
+        return Staging(self.storage.filesystem, self.storage.locate(self.staging_path(folder)))
+
+    def stored(self, ledger: Ledger, part: Part) -> PartFile:
+        path = self.storage.locate(whereabouts(self.storage, ledger, part.path))
+        return PartFile(self.storage.filesystem, path, part.partition)

@@ -1,0 +1,88 @@
+"""Judge a table's expectations on the table as it would be after the run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import pyarrow as pa
+
+from lakewright.convert.kernel import without_rows
+from lakewright.convert.names import SOURCE_COLUMN
+from lakewright.convert.parquet import conform
+from lakewright.convert.reshape import Misfit, Misfits
+from lakewright.convert.rewrite import Amendment, Input, stored_rows
+from lakewright.model import Check
+from lakewright.quality.gates import Verdict, columns_named, judge
+from lakewright.settings.model import Expectation
+from lakewright.zones import CURATED
+
+
+@dataclass(frozen=True)
+class GateTask:
+    expectations: tuple[Expectation, ...]
+    inputs: tuple[Input, ...]
+    amendment: Amendment
+
+
+@dataclass(frozen=True)
+class Judged:
+    checks: tuple[Check, ...]
+    rejects: dict[str, Misfits]
+    """By the path of an incoming part."""
+    holds: tuple[Check, ...]
+
+
+def run_gates(task: GateTask) -> Judged:
+    """Rows that go to quarantine are taken out before the other expectations look."""
+    contract = task.amendment.after
+    header = [column.name for column in contract.published]
+    named = {name for expectation in task.expectations for name in columns_named(expectation)}
+    schema = pa.schema(field for field in contract.schema if field.name in named | {SOURCE_COLUMN})
+    tables = [_read(each, task.amendment, schema) for each in task.inputs]
+    rows = pa.concat_tables(tables or [schema.empty_table()])
+
+    sifting = judge([each for each in task.expectations if each.on_fail == "quarantine"], rows, header)
+    failed: Misfits = {}
+    for verdict in reversed(sifting):
+        columns = columns_named(verdict.expectation)
+        misfit = Misfit(columns[0] if columns else None, f"fails {verdict.expectation.type}")
+        failed |= dict.fromkeys(verdict.failing_rows.to_pylist(), misfit)
+    rejects: dict[str, Misfits] = {}
+    taken_out: list[int] = []
+    for each, table, end in zip(task.inputs, tables, accumulate(map(len, tables)), strict=True):
+        start = end - len(table)
+        if own := [] if each.is_stored else [row for row in failed if start <= row < end]:
+            rejects[each.file.path] = {row - start: failed[row] for row in own}
+            taken_out += own
+
+    others = [each for each in task.expectations if each.on_fail != "quarantine"]
+    rest = judge(others, without_rows(rows, taken_out), header)
+    unjudged = [verdict for verdict in sifting if not verdict.passed and not len(verdict.failing_rows)]
+    holds = unjudged + [
+        verdict for verdict in rest if not verdict.passed and verdict.expectation.on_fail == "hold"
+    ]
+    return Judged(_checks(sifting + rest), rejects, _checks(holds))
+
+
+def _read(each: Input, amendment: Amendment, schema: pa.Schema) -> pa.Table:
+    if each.is_stored:
+        batches = stored_rows(each.file, CURATED, amendment, schema)
+    else:
+        found = each.file.batches(amendment.after.schema, schema.names)
+        batches = (conform(batch, schema) for batch in found)
+    # The source's name counts the rows where no column is named, but in full it would outweigh them.
+    slim = schema.set(len(schema) - 1, pa.field(SOURCE_COLUMN, pa.dictionary(pa.int32(), pa.string())))
+    return pa.Table.from_batches((batch.cast(slim) for batch in batches), slim)
+
+
+def _checks(verdicts: Sequence[Verdict]) -> tuple[Check, ...]:
+    return tuple(
+        Check(
+            expectation=verdict.expectation.type,
+            columns=columns_named(verdict.expectation),
+            on_fail=verdict.expectation.on_fail,
+            passed=verdict.passed,
+            detail=verdict.detail,
+        )
+        for verdict in verdicts
+    )

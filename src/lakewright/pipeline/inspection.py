@@ -1,0 +1,134 @@
+"""Show how one file would be read, by converting it into a scratch folder."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pyarrow as pa
+from pyarrow.fs import LocalFileSystem
+
+from lakewright.convert import quarantine
+from lakewright.convert.contract import Contract, walk
+from lakewright.convert.intake import Piece
+from lakewright.convert.kernel import ConvertTask, Orders, convert
+from lakewright.convert.parquet import PartFile, StagedPart, Staging, conform
+from lakewright.convert.planning.blueprint import Brief, TablePlan
+from lakewright.convert.planning.planner import draw
+from lakewright.convert.survey import SheetSurvey
+from lakewright.errors import SourceError, UsageError
+from lakewright.ledger.records import read_ledger
+from lakewright.pipeline.discover import folder_name
+from lakewright.settings.load import parse_settings
+from lakewright.settings.model import Settings
+from lakewright.storage.lakes import open_storage
+from lakewright.zones import CURATED, QUARANTINE, RAW, SETTINGS
+
+
+@dataclass(frozen=True)
+class InspectedColumn:
+    header: str
+    name: str
+    type: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class InspectedTable:
+    table: str
+    sheet: str | None
+    facts: Mapping[str, str]
+    columns: Sequence[InspectedColumn]
+    rows_read: int
+    rows_quarantined: int
+    first_rows: pa.Table
+    first_quarantined: pa.Table
+
+
+@dataclass(frozen=True)
+class Inspection:
+    file: str
+    tables: Sequence[InspectedTable]
+    notes: Sequence[str]
+
+
+def inspect(file: Path, rows: int) -> Inspection:
+    if not file.is_file():
+        raise UsageError("is not a file on this disk", str(file))
+    source, brief = _place(file.absolute())
+    piece = Piece(source, file.absolute().as_posix(), file.stat().st_size)
+    disk = LocalFileSystem()
+    with TemporaryDirectory() as scratch:
+        staging = Staging(disk, Path(scratch).as_posix())
+        converted = convert(ConvertTask((piece,), disk, brief, staging))
+        survey = converted.surveys[piece]
+        if survey.refusal:
+            place = ", ".join(filter(None, (str(file), survey.refusal.place)))
+            raise SourceError(survey.refusal.problem, place, survey.refusal.fix)
+        blueprint = draw(brief, survey.sheets)
+        if converted.recipes != blueprint.recipes:
+            converted = convert(ConvertTask((piece,), disk, brief, staging, Orders.of(blueprint)))
+        plans = {name: plan for name, plan in blueprint.tables.items() if plan.recipes}
+        tables = [_table(name, plan, survey.sheets, converted.parts, rows) for name, plan in plans.items()]
+    return Inspection(
+        str(file), tables, [*survey.notes, *(note for plan in plans.values() for note in plan.notes)]
+    )
+
+
+def _place(file: Path) -> tuple[str, Brief]:
+    """A file within a lake's raw zone is read by that lake's settings and contracts."""
+    raw = next((folder for folder in file.parents if folder.name == RAW), None)
+    if raw is None:
+        return file.name, Brief(folder_name(file.name), Settings())
+    source, storage = file.relative_to(raw).as_posix(), open_storage(raw.parent)
+    ledger = read_ledger(storage, folder_name(source))
+    contracts = {name: table.contract.contract() for name, table in ledger.tables.items()}
+    return source, Brief(ledger.folder, parse_settings(storage.read(SETTINGS)), contracts, ledger.worksheets)
+
+
+def _table(
+    name: str, plan: TablePlan, sheets: Sequence[SheetSurvey], parts: Sequence[StagedPart], rows: int
+) -> InspectedTable:
+    own = [sheet for sheet in sheets if sheet.id in plan.recipes]
+    curated = [part for part in parts if (part.zone, part.table) == (CURATED, name)]
+    set_aside = [part for part in parts if (part.zone, part.table) == (QUARANTINE, name)]
+    return InspectedTable(
+        table=name,
+        sheet=own[0].label,
+        facts=own[0].facts,
+        columns=_columns(plan.contract, plan),
+        rows_read=sum(sheet.rows for sheet in own),
+        rows_quarantined=sum(sum(part.rows.values()) for part in set_aside),
+        first_rows=_head(curated, plan.contract.schema, rows).select(
+            [each.name for each in plan.contract.published]
+        ),
+        first_quarantined=_head(set_aside, quarantine.SCHEMA, rows),
+    )
+
+
+def _columns(contract: Contract, plan: TablePlan) -> list[InspectedColumn]:
+    columns = []
+    for path, column in walk(contract.columns):
+        header = column.headings[0].header
+        if column.dropped:
+            columns.append(InspectedColumn(header, path, "", "dropped"))
+        elif column.fields:
+            columns.append(
+                InspectedColumn(header, path, "array<" * column.lists + "struct" + ">" * column.lists, "")
+            )
+        else:
+            unit = f", in {column.typing.unit}" if column.typing.unit else ""
+            columns.append(
+                InspectedColumn(header, path, column.type_name, plan.decisions[path].reason + unit)
+            )
+    return columns
+
+
+def _head(parts: Sequence[StagedPart], schema: pa.Schema, rows: int) -> pa.Table:
+    batches: list[pa.RecordBatch] = []
+    for part in parts:
+        for batch in PartFile(LocalFileSystem(), part.path, part.partition).batches(schema):
+            batches.append(conform(batch, schema))
+            if sum(map(len, batches)) >= rows:
+                return pa.Table.from_batches(batches).slice(0, rows)
+    return pa.Table.from_batches(batches, schema)

@@ -1,0 +1,44 @@
+"""Query a lake as its ledgers have it, so that a publish is seen whole or not at all."""
+
+import pyarrow as pa
+
+from lakewright.convert import quarantine
+from lakewright.errors import LakewrightError
+from lakewright.ledger.publish import whereabouts
+from lakewright.ledger.records import folders, read_ledger
+from lakewright.query.duck import TableFiles, run_sql
+from lakewright.storage.base import Storage
+from lakewright.zones import CURATED, QUARANTINE
+
+_ATTEMPTS = 20
+
+
+def query(storage: Storage, sql: str) -> pa.Table:
+    """If a run takes a part away in the middle, ask again of the tables as they are then."""
+    tables = snapshot(storage)
+    for _ in range(_ATTEMPTS):
+        try:
+            return run_sql(sql, storage.filesystem, tables)
+        except LakewrightError:
+            earlier, tables = tables, snapshot(storage)
+            if tables == earlier:
+                raise
+    return run_sql(sql, storage.filesystem, tables)
+
+
+def snapshot(storage: Storage) -> list[TableFiles]:
+    tables = []
+    for folder in folders(storage):
+        ledger = read_ledger(storage, folder)
+        for name, table in ledger.tables.items():
+            for zone, schema in (
+                (CURATED, table.contract.contract().schema),
+                (QUARANTINE, quarantine.SCHEMA),
+            ):
+                parts = (part for part in table.parts if part.zone == zone)
+                files = [
+                    (storage.locate(whereabouts(storage, ledger, part.path)), part.partition)
+                    for part in parts
+                ]
+                tables.append(TableFiles(zone, name, schema, files))
+    return tables

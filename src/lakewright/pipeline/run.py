@@ -1,0 +1,157 @@
+"""One run: every folder is held, staged and published on its own."""
+
+import time
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from lakewright.engines.local import LocalEngine
+from lakewright.errors import HeldBackError, LakewrightError, StorageError, UsageError
+from lakewright.ledger import records
+from lakewright.ledger.contracts import contract_tables
+from lakewright.ledger.publish import commit, holding
+from lakewright.ledger.records import Ledger, read_ledger
+from lakewright.ledger.runs import save_run
+from lakewright.model import Refusal, RunReport
+from lakewright.pipeline.context import Context, OnProgress, new_run_id
+from lakewright.pipeline.discover import Folder, discover, root_of
+from lakewright.pipeline.named_columns import check_tables, names_columns
+from lakewright.pipeline.proposal import Proposal, propose
+from lakewright.settings.load import parse_settings, suggestion
+from lakewright.storage.base import Storage
+from lakewright.zones import RAW, SETTINGS
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    tables: Collection[str] = ()
+    dry_run: bool = False
+    rebuild: bool = False
+    wait_seconds: float = 60
+    on_progress: OnProgress | None = None
+
+
+def run(storage: Storage, options: RunOptions) -> RunReport:
+    started, clock = datetime.now(UTC), time.monotonic()
+    settings = parse_settings(storage.read(SETTINGS))
+    folders = {name: Folder(name) for name in records.folders(storage)} | discover(storage, settings)
+    if not folders:
+        raise UsageError("there are no files to convert", storage.address, f"Put them in {RAW}/<table>/.")
+    notes = check_tables(settings, folders)
+    chosen = [folders[name] for name in _chosen(storage, folders, options.tables)]
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(TemporaryDirectory())) if options.dry_run else None
+        engine = stack.enter_context(LocalEngine())
+        known = tuple(contract_tables(storage))
+        context = Context(
+            new_run_id(),
+            storage,
+            settings,
+            engine,
+            options.on_progress,
+            frozenset(folders),
+            known,
+            options.rebuild,
+            scratch,
+        )
+        proposals = _publish_all(context, chosen, options.wait_seconds)
+    report = RunReport(
+        id=context.id,
+        started=started,
+        seconds=round(time.monotonic() - clock, 3),
+        dry_run=options.dry_run,
+        tables=tuple(sorted((each for done in proposals for each in done.runs), key=lambda each: each.table)),
+        refusals=tuple(
+            sorted((each for done in proposals for each in done.refusals), key=lambda each: each.table)
+        ),
+        notes=tuple(notes),
+    )
+    is_news = any(refusal.is_new for refusal in report.refusals) or not all(
+        each.is_idle for each in report.tables
+    )
+    if is_news and not options.dry_run:
+        try:
+            save_run(storage, report)
+        except StorageError as error:
+            return report.model_copy(update={"notes": (*report.notes, f"this report was not saved: {error}")})
+    return report
+
+
+def _chosen(storage: Storage, folders: Collection[str], tables: Collection[str]) -> list[str]:
+    """A worksheet's table stands for its folder, as a file is published whole."""
+    chosen = set()
+    for table in tables:
+        above = (name for name in folders if table.startswith(f"{name}_"))
+        owner = (
+            table
+            if table in folders
+            else next((n for n in above if table in read_ledger(storage, n).tables), None)
+        )
+        if owner is None:
+            raise UsageError(f"there is no table {table}", fix=suggestion(table, folders))
+        chosen.add(owner)
+    return sorted(chosen or folders)
+
+
+def _publish_all(context: Context, folders: list[Folder], wait_seconds: float) -> list[Proposal]:
+    def publish(folder: Folder) -> Proposal:
+        with _staged(context, folder, wait_seconds) as finish:
+            return finish()
+
+    # A setting may turn out to name no column, and then nothing may have been published.
+    wary = [folder for folder in folders if names_columns(context.settings, folder.name)]
+    with ExitStack() as stack:
+        staged = [stack.enter_context(_staged(context, folder, wait_seconds)) for folder in wary]
+        proposals = [finish() for finish in staged]
+    names = {folder.name for folder in wary}
+    with ThreadPoolExecutor(context.engine.workers + 1, "lakewright-table") as drivers:
+        try:
+            return proposals + list(
+                drivers.map(publish, [folder for folder in folders if folder.name not in names])
+            )
+        except BaseException:
+            drivers.shutdown(wait=False, cancel_futures=True)
+            context.engine.stop()
+            raise
+
+
+@contextmanager
+def _staged(context: Context, folder: Folder, wait_seconds: float) -> Iterator[Callable[[], Proposal]]:
+    """Hold a folder and stage its changes. Give the function that publishes them."""
+    storage = context.storage
+    with ExitStack() as stack:
+        hold = None
+        try:
+            if context.scratch:
+                ledger = read_ledger(storage, folder.name)
+            else:
+                hold, ledger = stack.enter_context(holding(storage, folder.name, wait_seconds))
+            proposal = propose(context, _listed_again(context, folder, ledger), ledger)
+        except (HeldBackError, StorageError, OSError) as error:
+            proposal = _held_back(folder.name, error)
+
+        def finish() -> Proposal:
+            try:
+                if hold and proposal.ledger:
+                    commit(storage, hold, ledger, proposal.ledger)
+            except (HeldBackError, StorageError) as error:
+                return _held_back(folder.name, error)
+            return proposal
+
+        yield finish
+
+
+def _listed_again(context: Context, folder: Folder, ledger: Ledger) -> Folder:
+    """Files may have arrived, and another run may have loaded them, before the hold was ours."""
+    roots = folder.roots | set(map(root_of, ledger.files))
+    return discover(context.storage, context.settings, roots).get(folder.name, Folder(folder.name))
+
+
+def _held_back(folder: str, error: LakewrightError | OSError) -> Proposal:
+    if isinstance(error, OSError):
+        error = StorageError(f"its files could not be read or written: {error}")
+    return Proposal(None, refusals=[Refusal(table=folder, message=str(error).removeprefix(f"{folder}: "))])

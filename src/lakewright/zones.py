@@ -1,0 +1,41 @@
+"""Where things lie in a lake."""
+
+from urllib.parse import quote, unquote
+
+SETTINGS = "lakewright.yaml"
+RAW = "raw"
+CURATED = "curated"
+QUARANTINE = "quarantine"
+LEDGERS = "_lakewright/ledger"
+CONTRACTS = "_lakewright/contracts"
+OWNERS = "_lakewright/owners"
+HOLDS = "_lakewright/holds"
+STAGING = "_lakewright/staging"
+RUNS = "_lakewright/runs"
+
+Partition = tuple[tuple[str, str | None], ...]
+"""Column names with their values as text."""
+
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+
+def is_hidden(path: str) -> bool:
+    """Say whether a file, or a folder above it, has a name that marks it as no data."""
+    return any(name.startswith((".", "_", "~$")) for name in path.split("/"))
+
+
+def partition_folders(partition: Partition) -> list[str]:
+    return [
+        f"{quote(name, safe='')}={_NULL_PARTITION if value is None else quote(value, safe='')}"
+        for name, value in partition
+    ]
+
+
+def folder_keys(source: str) -> dict[str, str | None]:
+    """Return the columns that the key=value folders above a source give it."""
+    pairs = (folder.partition("=") for folder in source.split("/")[1:-1])
+    return {
+        unquote(key): None if value in ("", _NULL_PARTITION) else unquote(value)
+        for key, equals, value in pairs
+        if key and equals
+    }
