@@ -41,6 +41,13 @@ READINGS = "|".join(f"{n}.5,{n}.25" for n in range(9))
         "Country,1990,2000,2020|Norway,4241,4491,5379",
         "Country,2023|Norway,5.4|Peru,33.4",
         "Country,2022,2023",
+        "id,2020,2021|1,5,6|2,7,8",
+        "question,1,2,3,4,5|a,10,20,5,3,1|b,4,4,2,9,1",
+        "age,10,20,30|x,1.5,2.5,3.5|y,1.1,2.2,3.3",
+        "sku,zip|AB1,K1A 0B1|AB2,M5V 2T6|AB3,H2X|101,10001|102,10002|103,10003|104,10004",
+        "id,price|abc,lots|1,1.5|2,2.5|3,3.5|4,4.5|5,5.5|6,6.5",
+        "name,qty|ann,1||bo,lots|cy,3|di,4|ed,5",
+        "name,qty||ann,lots||bo,2||cy,3",
         "2021,2022,2023|5,6,9|1,3,2",
         "shop,2024-01-01,2024-02-01|north,5,6|south,7,9",
         ",0,1,2|0,5,9,2|1,4,4,8",
@@ -126,6 +133,18 @@ def test_titles_are_skipped(titles, table):
 )
 def test_a_preamble_as_wide_as_the_table_is_skipped(preamble):
     assert read(f"{preamble}|time,level|{READINGS}") == ("time,level", preamble.count("|") + 2)
+
+
+@pytest.mark.parametrize(
+    ("titles", "table"),
+    [
+        ("Report,Sales|From,2024-01-01|", "name,qty|ann,1|bo,2|cy,3|di,4"),
+        ("Sales|", "amount|1|2|3"),
+        ("Staff,,,", "name,city,note,age|ann,,,|bo,,,|cy,,,|di,,,"),
+    ],
+)
+def test_titles_over_a_narrow_or_sparse_table_are_skipped(titles, table):
+    assert read(f"{titles}|{table}") == (table.split("|")[0], titles.count("|") + 2)
 
 
 def test_a_title_may_stand_over_a_table_without_a_header():

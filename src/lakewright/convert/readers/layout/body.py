@@ -70,6 +70,13 @@ class Body:
     def column(self, position: int) -> list[str]:
         return [text for row in self.sample if position < len(row) and (text := row[position].strip())]
 
+    def holds_measures(self, position: int) -> bool:
+        """Dates or fractions. Whole numbers may be codes, and then a word among them is one too."""
+        if self.typed.get(position) != "number":
+            return self.typed.get(position) == "moment"
+        column = self.column(position)
+        return 2 * sum("." in text or "," in text for text in column) > len(column)
+
     def strays(self, cells: dict[int, str]) -> list[str]:
         """Return the words that stand in columns of values."""
         return [text for position, text in cells.items() if position in self.typed and kind(text) == "text"]

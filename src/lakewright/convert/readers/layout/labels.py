@@ -8,9 +8,10 @@ from lakewright.convert.readers.layout.body import VALUE_KINDS, Body, filled, ki
 
 _YEAR = re.compile(r"(?:1[89]|2[01])[0-9][0-9]")
 _SMALL_COUNT = re.compile(r"[0-9]{1,3}")
+_WHOLE = re.compile(r"[0-9]{1,6}")
 _FOUR_DIGITS = re.compile(r"[0-9]{4}(?:[.,][0-9]+)?")
 _SHORTEST_COUNT = 3
-_UNMISTAKABLE_COUNT = 6
+_UNMISTAKABLE_COUNT = 5
 
 
 def is_labels(cells: dict[int, str], body: Body) -> bool:
@@ -19,11 +20,8 @@ def is_labels(cells: dict[int, str], body: Body) -> bool:
     alike = {position: cells[position] for position in values if body.typed.get(position) == values[position]}
     if not alike:
         return True
-    return (
-        _are_years(alike, cells, body)
-        or _count_columns(alike, cells, body)
-        or _outnumbered(alike, cells, body)
-    )
+    rules = (_are_years, _count_columns, _are_a_scale, _outnumbered)
+    return any(rule(alike, cells, body) for rule in rules)
 
 
 def is_lone_header(cells: dict[int, str]) -> bool:
@@ -41,7 +39,7 @@ def _are_years(alike: dict[int, str], cells: dict[int, str], body: Body) -> bool
         starts_the_row = len(years) == 1 and min(cells) in alike and min(cells) == min(body.used, default=0)
         return not starts_the_row and not any(map(_FOUR_DIGITS.fullmatch, below))
     if _are_successive(years):
-        return not _successive_below(alike, body)
+        return not (_successive_below(alike, body) and all(map(_YEAR.fullmatch, below)))
     in_order = years in (sorted(years), sorted(years, reverse=True)) or len(set(years)) < len(years)
     return in_order and 2 * sum(bool(_YEAR.fullmatch(text)) for text in below) < len(below)
 
@@ -54,9 +52,17 @@ def _count_columns(alike: dict[int, str], cells: dict[int, str], body: Body) -> 
     if not _are_successive(numbers) or _successive_below(alike, body):
         return False
     has_corner = bool(body.strays(cells)) or min(cells) > min(body.used, default=0)
-    over_fractions = all("." in text for position in alike for text in body.column(position))
+    over_fractions = all(map(body.holds_measures, alike))
     enough = 2 if has_corner and numbers[0] == "0" else _SHORTEST_COUNT
     return len(numbers) >= (enough if has_corner or over_fractions else _UNMISTAKABLE_COUNT)
+
+
+def _are_a_scale(alike: dict[int, str], cells: dict[int, str], body: Body) -> bool:
+    """Whole numbers in even steps after a word, such as ages or wavelengths, over fractions."""
+    if len(alike) < _SHORTEST_COUNT or min(cells) in alike or not all(map(_WHOLE.fullmatch, alike.values())):
+        return False
+    steps = {int(after) - int(before) for before, after in pairwise(alike.values())}
+    return len(steps) == 1 and steps != {0} and all(map(body.holds_measures, alike))
 
 
 def _outnumbered(alike: dict[int, str], cells: dict[int, str], body: Body) -> bool:

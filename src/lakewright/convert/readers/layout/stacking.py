@@ -13,6 +13,7 @@ _UNIT = re.compile(
     r"|(?:in )?[$€£¥] ?(?:'?000s?|[kmb]n?|\w+ions?)?"
     r"|(?:[kcmnMG]?(?:m|g|s|l|L|V|W|Wh|Hz|Pa|J|mol|bar)|mA|kN|hPa|h|min|sec|deg ?[CF]?|ppm|ppb|rpm|dB|ft|lbs?"
     r"|mph|USD|EUR|GBP|CHF|JPY)(?:/\w{1,4}|-1|\^?[23])?"
+    r"|(?i:(?:in )?(?:thousand|million|billion|per ?cent|tonne|second|minute|hour|degree)s?)"
 )
 _FEWEST_ROWS = 6
 _MANY_TYPED_COLUMNS = 4
@@ -65,15 +66,17 @@ def are_units(cells: Labels, body: Body) -> bool:
     over_values = [text for position, text in cells.items() if position in body.typed and text != "-"]
     units = sum(bool(_UNIT.fullmatch(text)) for text in over_values)
     fills_text_columns = any(not _UNIT.fullmatch(cells[position]) for position in cells.keys() - body.typed)
-    return units > fills_text_columns and 2 * units >= len(over_values)
+    return units > fills_text_columns and 2 * units > len(over_values)
 
 
-def cannot_be_data(cells: Labels, body: Body) -> bool:
-    """A different word stands in each of several columns of values."""
+def cannot_be_data(cells: Labels, body: Body, measures: int = 2) -> bool:
+    """A different word stands in each column of values, so many of them dates or fractions."""
     words = set(body.strays(cells))
     if len(words) < max(len(body.typed), 2) or body.size < _FEWEST_ROWS:
         return False
-    return cells.keys() <= body.typed.keys() or len(words) >= _MANY_TYPED_COLUMNS
+    fills_no_text_column = cells.keys() <= body.typed.keys()
+    is_plain = fills_no_text_column or len(words) >= _MANY_TYPED_COLUMNS
+    return is_plain and sum(map(body.holds_measures, body.typed)) >= measures
 
 
 def _names_the_rest(header: Labels, lower: Labels, body: Body) -> bool:

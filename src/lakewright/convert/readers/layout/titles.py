@@ -1,6 +1,7 @@
 """Look past the titles for the row that names the columns."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from lakewright.convert.readers.layout.body import Body, Cells, filled, has_values, kind
 from lakewright.convert.readers.layout.labels import is_labels
@@ -77,11 +78,17 @@ def _may_follow(above: dict[int, Labels], index: int, rows: Sequence[Cells], bod
     if all(_is_thin(title, body) or is_caption(title) for title in above.values()):
         return bool(words) or has_values(rows[index]) or all(len(title) == 1 for title in above.values())
     if all(_is_split_prose(rows[at]) or len(title) == 1 for at, title in above.items()):
-        return len(words) == len(body.typed)
+        return _names_the_values(cells, body) or has_values(rows[index])
     if all(is_labels(title, body) for title in above.values()):
-        return len(words) > 1 or has_values(rows[index]) or _leaves_gaps(above, cells)
+        return (
+            len(words) > 1
+            or (set_apart and _names_the_values(cells, body))
+            or has_values(rows[index])
+            or _leaves_gaps(above, cells)
+        )
     all_like_data = not any(is_labels(title, body) for title in above.values())
-    return cannot_be_data(cells, body) or (set_apart and len(words) == len(body.typed) > all_like_data)
+    follows_a_gap = set_apart and len(words) == len(body.typed) > all_like_data
+    return follows_a_gap or cannot_be_data(cells, body, measures=1)
 
 
 def _has_rival(above: dict[int, Labels], index: int, rows: Sequence[Cells], body: Body) -> bool:
@@ -119,20 +126,35 @@ def _names_every_column(cells: Labels, body: Body) -> bool:
 
 
 def _yields_to_next(index: int, rows: Sequence[Cells], body: Body) -> bool:
-    """Whether a full row is only a title, or spans the columns that the next row names."""
+    """Whether a row that names every column is a title all the same, or the top of a stack."""
     cells = filled(rows[index])
     is_prose = _is_split_prose(rows[index])
-    if not (is_prose or is_caption(cells) or has_spans(cells)):
+    if not (is_prose or len(cells) <= _PAIR or has_spans(cells)):
         return False
     below = next((row for row in rows[index + 1 :] if filled(row)), None)
     if not below or not is_labels(lower := filled(below), body):
         return False
     if is_prose:
         set_apart = not filled(rows[index + 1]) and not body.typed
-        names_values = len(body.strays(lower)) == len(body.typed) > 0
-        return not _is_split_prose(below) and (set_apart or names_values)
-    is_pair = len(cells) <= _PAIR and not list(cells.values())[-1].endswith(":")
-    return divides(cells, lower, body) or (is_pair and len(body.strays(lower)) == len(body.used))
+        return not _is_split_prose(below) and (set_apart or _names_the_values(lower, body))
+    if len(cells) == 1 and len(lower) > _PAIR:
+        return all(len(filled(row)) < len(lower) for row in body.sample if row is not below)
+    if len(cells) <= _PAIR and is_caption(cells) and not list(cells.values())[-1].endswith(":"):
+        return len(body.strays(lower)) == len(body.used)
+    return divides(cells, lower, body) or (len(cells) <= _PAIR and _precedes_a_table(index, rows, body))
+
+
+def _precedes_a_table(index: int, rows: Sequence[Cells], body: Body) -> bool:
+    """A few lines that hold no data, a gap, and then a header that runs straight into its rows."""
+    following = map(filled, rows[index : index + _MOST_FULL_TITLES])
+    if not all(is_labels(cells, body) for cells in takewhile(bool, following)):
+        return False
+    header = next(filter(None, following), {})
+    return _names_the_values(header, body) and is_labels(header, body) and bool(next(following, None))
+
+
+def _names_the_values(cells: Labels, body: Body) -> bool:
+    return len(body.strays(cells)) == len(body.typed) > 0
 
 
 def _is_split_prose(row: Cells) -> bool:
@@ -152,7 +174,8 @@ def _last_of_preamble(first: int, rows: Sequence[Cells], body: Body) -> int:
     lines = list(preamble.values())
     if len(lines) < 3 or lines[-1] == lines[0] or (len(lines) > _MOST_FULL_TITLES and len(body.used) > _PAIR):
         return first
-    is_header = cannot_be_data(lines[-1], body) and not are_units(lines[-1], body)
+    has_settings = any(has_values(rows[index]) for index in preamble)
+    is_header = cannot_be_data(lines[-1], body, 1 if has_settings else 2) and not are_units(lines[-1], body)
     return max(preamble) if is_header and not _is_a_table(lines, body) else first
 
 
