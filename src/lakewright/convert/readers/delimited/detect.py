@@ -118,9 +118,9 @@ def _is_padded(head: bytes, dialect: Dialect) -> bool:
     if delimiter not in (",", ";") or f"{delimiter} ".encode() not in head:
         return False
     tight = re.compile(f"{delimiter}[^ \r\n]".encode())
-    lines = re.sub(rb'"[^"]*"', b'""', head[:8192]).splitlines()[:-1] or [head]
+    lines = re.sub(rb'"[^"]*"', b'""', head).splitlines()[:_TRIAL_RECORDS]
     divided = [line for line in lines if delimiter.encode() in line]
-    padded = [line for line in divided if not tight.search(line) and f"{delimiter} ".encode() in line]
+    padded = [line for line in divided if not tight.search(line)]
     return bool(padded) and padded[0] is divided[0] and len(padded) >= _NEARLY_ALL * len(divided)
 
 
