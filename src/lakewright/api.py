@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
     from lakewright.model import RunReport
     from lakewright.pipeline.inspection import Inspection
+    from lakewright.pipeline.status_model import LakeStatus
 
 WAIT_SECONDS = 90.0
 """Longer than the hold of a dead run lasts on S3."""
@@ -57,6 +58,18 @@ class Lake:
         from lakewright.pipeline.query import query
 
         return query(self._storage, sql)
+
+    def status(self) -> LakeStatus:
+        """Tell how the tables stand, what is pending or refused, and what the last runs did."""
+        from lakewright.pipeline.status import status
+
+        return status(self._storage)
+
+    def report(self) -> str:
+        """Return one self-contained HTML page on the lake's health."""
+        from lakewright.pipeline.report.page import render
+
+        return render(self._storage)
 
     def forget(self, *files: str, wait_seconds: float = WAIT_SECONDS) -> RunReport:
         """Remove these sources' rows, and never load their content again."""

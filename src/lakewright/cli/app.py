@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from lakewright.cli import demo, forget, inspect, query, run, schema
+from lakewright.cli import demo, forget, inspect, query, report, run, schema, status
 from lakewright.cli.terminal import complain
 from lakewright.errors import LakewrightError, UsageError
 
@@ -17,7 +17,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo.demo, run.run, inspect.inspect, query.query, forget.forget, schema.schema):
+for command in (
+    demo.demo,
+    run.run,
+    inspect.inspect,
+    query.query,
+    status.status,
+    report.report,
+    forget.forget,
+    schema.schema,
+):
     app.command()(command)
 
 

@@ -1,0 +1,164 @@
+"""lakewright status"""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.console import Console
+from rich.filesize import decimal
+from rich.text import Text
+
+from lakewright.api import Lake
+from lakewright.cli.terminal import JsonOption, LakeArgument, bullet, console, counted, grid, plain
+
+if TYPE_CHECKING:
+    from lakewright.pipeline.status_model import (
+        ColumnStatus,
+        LakeStatus,
+        Notice,
+        Pending,
+        RunSummary,
+        TableStatus,
+    )
+
+_TABLE_HEADERS = ("Table", "Rows", "Quarantined", "Columns", "Parts", "Size", "Sources")
+_RUN_HEADERS = ("Started (UTC)", "Took", "Published", "Quarantined", "Removed", "Outcome")
+_COLUMNS_SHOWN = 60
+_LINES_SHOWN = 10
+_RUNS_SHOWN = 5
+_CHANGES = {"retry": "to try again", "reread": "to read again"}
+
+
+def status(
+    lake: LakeArgument,
+    schemas: Annotated[bool, typer.Option("--schemas", help="Show every column, however many.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Show the tables, their schemas, pending and refused files, and the last runs."""
+    found = Lake(lake).status()
+    if as_json:
+        # Unlike pydantic, json can write a file name that is not valid Unicode.
+        typer.echo(json.dumps(found.model_dump(), indent=2, default=lambda moment: moment.isoformat()))
+        return
+    out = console()
+    if found.tables:
+        out.print(grid(_TABLE_HEADERS, map(_table_cells, found.tables), right=range(1, 6)), Text(), sep="\n")
+        _print_schemas(out, found.tables, schemas)
+    if found.runs:
+        out.print("Last runs", style="bold")
+        runs = map(_run_cells, found.runs[:_RUNS_SHOWN])
+        out.print(grid(_RUN_HEADERS, runs, right=range(1, 5)), Text(), sep="\n")
+    # What needs attention comes last, where it is still on the screen.
+    _print_list(out, "Skipped", "·", "cyan", _notices(found.skipped))
+    _print_list(out, "Pending", "+", "yellow", list(_pending(found.pending)))
+    _print_list(out, "Refused", "✗", "red", _notices(found.refused))
+    _print_list(out, "Held back", "✗", "red", _notices(found.held_back))
+    out.print(_verdict(found), soft_wrap=True)
+
+
+def _table_cells(table: TableStatus) -> list[str | Text]:
+    return [
+        plain(table.name, "bold"),
+        f"{table.rows:,}",
+        Text(f"{table.rows_quarantined:,}", "yellow" if table.rows_quarantined else ""),
+        f"{len(table.columns):,}",
+        f"{table.parts:,}",
+        decimal(table.bytes).replace("bytes", "B"),
+        f"{table.sources:,}" + (f" ({table.sources_gone:,} left raw/)" if table.sources_gone else ""),
+    ]
+
+
+def _print_schemas(out: Console, tables: Sequence[TableStatus], in_full: bool) -> None:
+    total = sum(len(table.columns) for table in tables)
+    if total > _COLUMNS_SHOWN and not in_full:
+        out.print(f"--schemas shows the {total:,} columns.\n", style="dim")
+        return
+    for table in tables:
+        rows = list(_column_rows(table, table.columns, in_full))
+        rows += [[name, "", "", "dropped"] for name in table.dropped]
+        headers = (table.name, "Type", "Original header", "Note")
+        used = [n for n in range(len(headers)) if n == 0 or any(row[n] for row in rows)]
+        out.print(
+            grid([headers[n] for n in used], ([row[n] for n in used] for row in rows)), Text(), sep="\n"
+        )
+
+
+def _column_rows(table: TableStatus, columns: Sequence[ColumnStatus], nested: bool) -> Iterator[list[str]]:
+    for column in columns:
+        remarks = (
+            column.unit and f"in {column.unit}",
+            column.unsettled and "unsettled",
+            column.name in table.partition_by and "partition",
+        )
+        note = ", ".join(remark for remark in remarks if remark)
+        yield [column.name, column.short_type, " | ".join(column.other_headers), note]
+        if nested:
+            yield from _column_rows(table, column.fields, nested)
+
+
+def _run_cells(run: RunSummary) -> list[str | Text]:
+    trouble = _trouble(run.files_refused, run.tables_held_back)
+    return [
+        f"{run.started:%Y-%m-%d %H:%M}",
+        f"{run.seconds:.1f} s",
+        f"{run.rows_published:,}",
+        f"{run.rows_quarantined:,}",
+        f"{run.rows_removed:,}",
+        Text(trouble, "red") if trouble else Text("ok", "green"),
+    ]
+
+
+def _notices(notices: Sequence[Notice]) -> list[str]:
+    return [f"{each.file or f'table {each.table}'}: {each.reason}" for each in notices]
+
+
+def _pending(pending: Sequence[Pending]) -> Iterator[str]:
+    """Name a few files one by one, and count many by table."""
+    yield from (f"table {each.table}: {each.detail}" for each in pending if each.file is None)
+    files = [each for each in pending if each.file is not None]
+    if len(files) <= _LINES_SHOWN:
+        for each in files:
+            yield f"{each.file}: {_CHANGES.get(each.change, each.change)} {each.detail}".rstrip()
+        return
+    by_table: dict[str, Counter[str]] = {}
+    for each in files:
+        by_table.setdefault(each.table, Counter())[_CHANGES.get(each.change, each.change)] += 1
+    for table, changes in by_table.items():
+        yield f"table {table}: " + ", ".join(
+            f"{counted(n, 'file')} {change}" for change, n in changes.items()
+        )
+
+
+def _print_list(out: Console, title: str, mark: str, colour: str, lines: Sequence[str]) -> None:
+    if not lines:
+        return
+    out.print(title, style=f"bold {colour}")
+    for line in lines[:_LINES_SHOWN]:
+        bullet(out, mark, line, colour)
+    if len(lines) > _LINES_SHOWN:
+        bullet(out, mark, f"and {len(lines) - _LINES_SHOWN:,} more, which --json lists", colour)
+    out.print()
+
+
+def _trouble(refused: int, held_back: int) -> str:
+    clauses = (
+        refused and f"{counted(refused, 'file')} refused",
+        held_back and f"{counted(held_back, 'table')} held back",
+    )
+    return ", ".join(clause for clause in clauses if clause)
+
+
+def _verdict(found: LakeStatus) -> Text:
+    rows = sum(table.rows for table in found.tables)
+    stock = f"{counted(rows, 'row')} in {counted(len(found.tables), 'table')}" if found.tables else ""
+    files = sum(each.file is not None for each in found.pending)
+    waiting = f"{counted(files, 'file')} pending" if files else "a run is due" if found.pending else ""
+    trouble = _trouble(len(found.refused), len({each.table for each in found.held_back}))
+    news = ", ".join(clause for clause in (trouble, waiting) if clause)
+    state = news or ("up to date" if stock else "put files in raw/<table>/")
+    colour = "red" if trouble else "yellow" if waiting else "green"
+    return Text(f"{stock or 'No tables yet'}; {state}.", f"bold {colour}")

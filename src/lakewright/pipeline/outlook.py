@@ -1,0 +1,152 @@
+"""What a run would find in one folder, worked out as a run does but with no hold and no conversion."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from lakewright.errors import HeldBackError
+from lakewright.ledger.changes import Changes, plan_changes
+from lakewright.ledger.records import FileRecord, Ledger, read_ledger
+from lakewright.model import RunReport
+from lakewright.pipeline.context import Context
+from lakewright.pipeline.discover import Folder
+from lakewright.pipeline.secrecy import about_to_be_dropped, discreet
+from lakewright.pipeline.standing import Standing, take_stock
+from lakewright.pipeline.status_model import Change, Notice, Pending
+
+_ATTEMPTS = 3
+_WHY_SKIPPED = {
+    "twin": "it has the same content as {twin}",
+    "superseded": "mode is latest and a newer file arrived",
+    "forgotten": "its content was forgotten",
+}
+
+
+@dataclass(frozen=True)
+class Outlook:
+    folder: Folder
+    ledger: Ledger
+    pending: Sequence[Pending] = ()
+    held_back: Sequence[Notice] = ()
+    refused: Sequence[Notice] = ()
+    skipped: Sequence[Notice] = ()
+
+
+def look_ahead(context: Context, folder: Folder, runs: Sequence[RunReport]) -> Outlook:
+    ledger = Ledger(folder=folder.name)
+    try:
+        for _ in range(_ATTEMPTS):
+            ledger = read_ledger(context.storage, folder.name)
+            outlook = _look(context, folder, ledger, runs)
+            # Parts seem to be missing or unknown if a run publishes while we look.
+            is_doubtful = outlook.held_back or any(each.change == "repair" for each in outlook.pending)
+            if not is_doubtful or read_ledger(context.storage, folder.name) == ledger:
+                break
+    except HeldBackError as error:
+        return _blocked(folder, ledger, error)
+    return outlook
+
+
+def _look(context: Context, folder: Folder, ledger: Ledger, runs: Sequence[RunReport]) -> Outlook:
+    try:
+        standing = take_stock(context, folder, ledger)
+    except HeldBackError as error:
+        return _blocked(folder, ledger, error)
+    changes = plan_changes(ledger, standing.files, context.settings.of(folder.name), standing.stale)
+    pending = [*_table_work(standing), *_file_work(ledger, changes)]
+    dropped = _dropped_names(context, ledger)
+    # A run with nothing to do leaves no report, so a hold is also over once nothing is pending.
+    holds = _last_holds(context, folder.name, runs, dropped) if pending else []
+    skipped = [
+        Notice(table=folder.name, file=source, reason=_WHY_SKIPPED[record.state].format(twin=record.detail))
+        for source, record in sorted(changes.files.items())
+        if record.state in _WHY_SKIPPED
+    ]
+    return Outlook(folder, ledger, pending, holds, list(_refused(ledger, changes, dropped)), skipped)
+
+
+def _blocked(folder: Folder, ledger: Ledger, error: HeldBackError) -> Outlook:
+    reason = str(error).removeprefix(f"{folder.name}: ")
+    return Outlook(folder, ledger, held_back=[Notice(table=folder.name, reason=reason)])
+
+
+def _table_work(standing: Standing) -> Iterator[Pending]:
+    ledger = standing.ledger
+    if ledger.intent:
+        detail = "a publish is under way or was interrupted; the next run completes it"
+        yield Pending(table=ledger.folder, change="publish", detail=detail)
+    if standing.settings_changed:
+        yield Pending(table=ledger.folder, change="settings", detail="its settings have changed")
+    for table in sorted(standing.agreed.keys() & ledger.tables.keys()):
+        yield Pending(table=table, change="contract", detail="its contract was edited")
+    for path in sorted(standing.missing_parts):
+        yield Pending(table=ledger.folder, change="repair", detail=f"{path} is missing")
+
+
+def _file_work(ledger: Ledger, changes: Changes) -> Iterator[Pending]:
+    for source in changes.read:
+        yield Pending(table=ledger.folder, file=source, change=_why_read(ledger, changes, source))
+    rows, read = ledger.rows_by_source(), set(changes.read)
+    read_again = {changes.files[source].digest for source in changes.trusted}
+    for source, fate in changes.fates.items():
+        digest = ledger.loads[source].digest
+        if fate:
+            yield Pending(table=ledger.folder, file=source, change="moved", detail=f"to {fate}")
+        elif rows[source] and source not in read and digest not in read_again:
+            yield Pending(
+                table=ledger.folder, file=source, change=_why_out(changes.files.get(source), digest)
+            )
+
+
+def _why_read(ledger: Ledger, changes: Changes, source: str) -> Change:
+    if _earlier_refusal(ledger, source, changes.files[source]):
+        return "retry"
+    if source in changes.trusted:
+        return "reread"
+    return "changed" if source in ledger.loads or source in ledger.files else "new"
+
+
+def _why_out(now: FileRecord | None, loaded_digest: str) -> Change:
+    if now is None:
+        return "removed"
+    return "superseded" if now.digest == loaded_digest else "changed"
+
+
+def _earlier_refusal(ledger: Ledger, source: str, now: FileRecord) -> FileRecord | None:
+    earlier = ledger.files.get(source)
+    return earlier if earlier and (earlier.state, earlier.digest) == ("refused", now.digest) else None
+
+
+def _refused(ledger: Ledger, changes: Changes, dropped: set[str]) -> Iterator[Notice]:
+    """A file that is due to be tried again stays listed until it has been."""
+    for source, record in sorted(changes.files.items()):
+        if record.state == "refused":
+            yield Notice(table=ledger.folder, file=source, reason=record.detail)
+        elif record.state == "loaded" and (earlier := _earlier_refusal(ledger, source, record)):
+            yield Notice(table=ledger.folder, file=source, reason=discreet(earlier.detail, dropped))
+
+
+def _last_holds(context: Context, folder: str, runs: Sequence[RunReport], dropped: set[str]) -> list[Notice]:
+    """Return what the latest run that looked at this folder held back."""
+    for run in reversed(runs):
+        refusals = [each for each in run.refusals if _is_fed_by(context, each.table, folder)]
+        if refusals or any(_is_fed_by(context, each.table, folder) for each in run.tables):
+            holds = (each for each in refusals if each.file is None)
+            return [Notice(table=each.table, reason=discreet(each.message, dropped)) for each in holds]
+    return []
+
+
+def _dropped_names(context: Context, ledger: Ledger) -> set[str]:
+    settings, folder = context.settings, ledger.folder
+    tables = [folder, *(table for table in settings.tables if _is_fed_by(context, table, folder))]
+    names = {name for table in tables for name in settings.of(folder, table).drop}
+    for name, table in ledger.tables.items() if names else ():
+        names |= about_to_be_dropped(table.contract.contract(), settings.of(folder, name))
+    return names
+
+
+def _is_fed_by(context: Context, table: str, folder: str) -> bool:
+    """Go by the name, since a worksheet's table is in no ledger until it is published."""
+    if not table.startswith(folder):
+        return False
+    owners = (name for name in context.folders if f"{table}_".startswith(f"{name}_"))
+    return max(owners, key=len, default=None) == folder

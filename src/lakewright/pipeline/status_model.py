@@ -1,0 +1,95 @@
+"""What `status` gives back."""
+
+from datetime import datetime
+from typing import Literal
+
+from lakewright.model import Frozen
+
+Change = Literal["new", "changed", "moved", "removed", "superseded", "retry", "reread"]
+
+
+class ColumnStatus(Frozen):
+    name: str
+    """A nested field's is its dotted path."""
+    type: str
+    headers: tuple[str, ...]
+    """As the sources spell it. More than one where `rename` joins several."""
+    unit: str = ""
+    unsettled: bool = False
+    """It is text until the data or a setting settles its type."""
+    fields: tuple["ColumnStatus", ...] = ()
+
+    @property
+    def short_type(self) -> str:
+        """The type without a struct's fields."""
+        lists, struct, _ = self.type.partition("struct<")
+        return f"{lists}struct{'>' * lists.count('<')}" if struct else self.type
+
+    @property
+    def other_headers(self) -> list[str]:
+        """The headers that say more than the name."""
+        return [header for header in self.headers if header != self.name.rpartition(".")[2]]
+
+
+class TableStatus(Frozen):
+    name: str
+    folder: str
+    rows: int
+    rows_quarantined: int
+    parts: int
+    bytes: int
+    """Parts and bytes are those in curated/."""
+    sources: int
+    sources_gone: int
+    """Those that have left raw/, and whose rows are kept."""
+    partition_by: tuple[str, ...]
+    columns: tuple[ColumnStatus, ...]
+    dropped: tuple[str, ...]
+
+
+class Pending(Frozen):
+    """Work for the next run: on a file, or with no `file`, on a whole table."""
+
+    table: str
+    file: str | None = None
+    change: Change | Literal["settings", "contract", "repair", "publish"]
+    detail: str = ""
+
+
+class Notice(Frozen):
+    """Why a file is left out, or with no `file`, why a table is held back."""
+
+    table: str
+    file: str | None = None
+    reason: str
+
+
+class RunSummary(Frozen):
+    id: str
+    started: datetime
+    seconds: float
+    tables: tuple[str, ...]
+    """Those that it changed, held back or had something to say about."""
+    rows_published: int
+    rows_quarantined: int
+    rows_removed: int
+    files_refused: int
+    tables_held_back: int
+
+
+class LakeStatus(Frozen):
+    version: Literal[1] = 1
+    lake: str
+    tables: tuple[TableStatus, ...]
+    pending: tuple[Pending, ...]
+    held_back: tuple[Notice, ...]
+    refused: tuple[Notice, ...]
+    skipped: tuple[Notice, ...]
+    """Twins, and files that are superseded or forgotten."""
+    runs: tuple[RunSummary, ...]
+    """The latest first. A run that had nothing to do is not recorded."""
+
+    @property
+    def ok(self) -> bool:
+        """Whether nothing is held back or refused."""
+        return not (self.held_back or self.refused)

@@ -1,0 +1,87 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.pipeline.observed_lake import ObservedLake
+
+
+def lakewright(*arguments, cwd=None):
+    command = [sys.executable, "-m", "lakewright", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", cwd=cwd)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "lake"
+
+
+@pytest.fixture
+def lake(folder):
+    lake = ObservedLake(folder)
+    lake.put("orders/jan.csv", "Order No.,[bold]Amount\n1,€1.50\n2,€2.50\n")
+    lake.run()
+    return lake
+
+
+def test_status_shows_tables_schemas_and_trouble_and_still_exits_0(lake, folder):
+    lake.put("orders/scan.pdf", b"%PDF-1.7\n\x00")
+    lake.run()
+    lake.put("orders/feb.csv", "Order No.,Amount\n3,€1.50\n")
+    done = lakewright("status", folder)
+    lines = [" ".join(line.split()) for line in done.stdout.splitlines()]
+    assert done.returncode == 0
+    assert "bold_amount decimal(18,2) [bold]Amount in €" in lines
+    assert "+ orders/feb.csv: new" in lines
+    assert any(line.startswith("✗ orders/scan.pdf: ") for line in lines)
+    assert lines[-1] == "2 rows in 1 table; 1 file refused, 1 file pending."
+
+
+def test_many_files_and_columns_are_counted_and_json_lists_them_all(lake, folder):
+    lake.put("wide/a.csv", ",".join(f"c{n}" for n in range(80)) + "\n" + ",".join(["1"] * 80) + "\n")
+    lake.run()
+    for number in range(100):
+        lake.put(f"orders/{number}.csv", f"Order No.\n{number}\n")
+    brief = lakewright("status", folder).stdout
+    assert "table orders: 100 files new" in brief
+    assert len(brief.splitlines()) < 25
+    assert "c79" in lakewright("status", folder, "--schemas").stdout
+    everything = json.loads(lakewright("status", folder, "--json").stdout)
+    assert (len(everything["pending"]), len(everything["tables"][1]["columns"])) == (100, 80)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+@pytest.mark.parametrize("call", [["status"], ["status", "--json"], ["report", "-o", "-"]])
+def test_a_file_name_that_is_not_utf_8_is_shown(lake, folder, call):
+    (folder / "raw/orders" / os.fsdecode(b"caf\xe9.csv")).write_text("a\n1\n")
+    done = lakewright(*call, folder)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "caf\\udce9.csv" in done.stdout
+
+
+@pytest.mark.parametrize("command", ["status", "report"])
+def test_a_lake_that_does_not_exist_exits_2_and_leaves_nothing(tmp_path, command):
+    done = lakewright(command, "typo", cwd=tmp_path)
+    assert (done.returncode, list(tmp_path.iterdir())) == (2, [])
+    assert "typo: there is no such folder" in done.stderr
+
+
+def test_the_report_lands_in_the_current_folder(lake, folder, tmp_path):
+    assert lakewright("report", folder, cwd=tmp_path).stdout == "Wrote lakewright-report.html\n"
+    assert (tmp_path / "lakewright-report.html").read_bytes().startswith(b"<!DOCTYPE html>")
+
+
+@pytest.mark.parametrize("output", ["lake", "nowhere/page.html", "lake/raw/orders/jan.csv"])
+def test_a_wrong_place_for_the_report_exits_2(lake, folder, tmp_path, output):
+    before = lake.storage.entries("")
+    done = lakewright("report", folder, "-o", output, cwd=tmp_path)
+    assert (done.returncode, lake.storage.entries("")) == (2, before)
+    assert "Name another file with -o." in done.stderr
+
+
+def test_the_commands_load_no_heavy_library_until_they_are_used():
+    heavy = "{'pyarrow', 'duckdb', 'jinja2', 'pydantic', 'boto3'}"
+    script = f"import sys, lakewright.cli.app; assert not {heavy} & sys.modules.keys()"
+    subprocess.run([sys.executable, "-c", script], check=True)
