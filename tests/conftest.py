@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.lakes import TrialLake
+
 for name in [name for name in os.environ if name.startswith("AWS_")]:
     del os.environ[name]
 os.environ.update(
@@ -65,3 +67,15 @@ def lake_address(request, tmp_path):
         return f"s3://{request.getfixturevalue('bucket')}/lake"
     (tmp_path / "lake").mkdir()
     return str(tmp_path / "lake")
+
+
+@pytest.fixture
+def lake(tmp_path):
+    """An empty lake on disk."""
+    return TrialLake(tmp_path / "lake")
+
+
+@pytest.fixture
+def any_lake(lake_address):
+    """An empty lake, on disk and on S3 in turn."""
+    return TrialLake(lake_address)

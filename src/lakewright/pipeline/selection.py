@@ -10,11 +10,11 @@ from lakewright.convert.planning.routing import route
 from lakewright.convert.survey import SheetSurvey
 from lakewright.errors import SourceError
 from lakewright.ledger.changes import Changes, plan_changes
-from lakewright.ledger.records import FileRecord
+from lakewright.ledger.records import FileRecord, read_ledger
 from lakewright.pipeline.context import Context
 from lakewright.pipeline.conversion import Conversion
 from lakewright.pipeline.discover import discover, root_of
-from lakewright.pipeline.standing import Standing, unreadable
+from lakewright.pipeline.standing import Standing, refused_for_now
 from lakewright.zones import OWNERS
 
 _TOLERATED_BAD_ROWS = 5
@@ -32,27 +32,35 @@ class Selection:
 
 def select(context: Context, standing: Standing, conversion: Conversion) -> Selection:
     """Each refusal changes the question, as a refused file must not widen a type or replace a row."""
-    files, ledger = dict(standing.files), standing.ledger
+    ledger = standing.ledger
+    faulty: dict[str, FileRecord] = {}
+    strangers: dict[str, FileRecord] = {}
     while True:
+        files = {**standing.files, **strangers, **faulty}
         changes = plan_changes(ledger, files, context.settings.of(ledger.folder), standing.stale)
         brief = standing.brief(context.settings, changes)
         conversion.survey({source: files[source].size for source in changes.read}, brief)
         sheets = [sheet for source in changes.read for sheet in conversion.surveys[source].sheets]
-        refused = dict(_unread(conversion, changes)) or _strangers(context, brief, sheets, changes)
-        if not refused:
+        faults = dict(_unread(conversion, changes))
+        passing = dict(_clashing(context, brief, sheets))
+        if not faults and not passing:
+            if turned_away := admission.refusals(brief, sheets, changes.trusted):
+                strangers |= {source: _refused(files[source], why) for source, why in turned_away.items()}
+                continue
             blueprint = draw(brief, sheets)
             conversion.settle(brief, blueprint, changes.read)
-            refused = dict(_unread(conversion, changes)) or dict(
-                _spoilt(conversion, brief, blueprint, sheets)
-            )
-        unsteady = _changed_meanwhile(context, {source: files[source] for source in changes.read})
-        if not refused and not unsteady:
+            faults = dict(_unread(conversion, changes)) or dict(_spoilt(conversion, brief, blueprint, sheets))
+        passing |= _changed_meanwhile(context, {source: files[source] for source in changes.read})
+        if not faults and not passing:
             return Selection(changes, brief, sheets, blueprint)
-        for source, refusal in refused.items():
-            files[source] = files[source].model_copy(update={"state": "refused", "detail": str(refusal)})
-        for source in unsteady:
-            reason = "changed while it was being read. Run again once it is complete."
-            files[source] = unreadable(files[source].size, ledger.files.get(source), reason)
+        faulty |= {source: _refused(files[source], why) for source, why in faults.items()}
+        for source, why in passing.items():
+            faulty[source] = refused_for_now(files[source].size, ledger.files.get(source), str(why))
+        strangers.clear()  # They may have been strange only beside a file that is now refused.
+
+
+def _refused(record: FileRecord, why: SourceError) -> FileRecord:
+    return record.model_copy(update={"state": "refused", "detail": str(why)})
 
 
 def _unread(conversion: Conversion, changes: Changes) -> _Refusals:
@@ -65,31 +73,22 @@ def _unread(conversion: Conversion, changes: Changes) -> _Refusals:
             yield source, SourceError("has no rows, but would replace rows that are loaded", fix=fix)
 
 
-def _strangers(
-    context: Context, brief: Brief, sheets: Sequence[SheetSurvey], changes: Changes
-) -> dict[str, SourceError]:
+def _clashing(context: Context, brief: Brief, sheets: Sequence[SheetSurvey]) -> _Refusals:
     routes, _ = route(brief, sheets)
-    taken = {
-        table
-        for table in set(routes.values()) - {brief.folder, *brief.contracts}
-        if _is_taken(context, brief, table)
-    }
-    clashing = {
-        sheet.source: SourceError(
-            f"sheet {sheet.worksheet!r} and another folder claim the same table name, {routes[sheet.id]}",
-            fix="Rename one of them.",
-        )
-        for sheet in sheets
-        if routes[sheet.id] in taken
-    }
-    return clashing or admission.refusals(brief, sheets, changes.trusted)
+    new_tables = set(routes.values()) - {brief.folder, *brief.contracts}
+    taken = {table for table in new_tables if _is_taken(context, table, brief.folder)}
+    for sheet in sheets:
+        if (table := routes[sheet.id]) in taken:
+            problem = f"sheet {sheet.worksheet!r} and another folder claim the same table name, {table}"
+            yield sheet.source, SourceError(problem, fix="Rename one of them.")
 
 
-def _is_taken(context: Context, brief: Brief, table: str) -> bool:
-    return table in context.folders or context.storage.read(f"{OWNERS}/{table}") not in (
-        None,
-        brief.folder.encode(),
-    )
+def _is_taken(context: Context, table: str, folder: str) -> bool:
+    if table in context.folders:
+        other = read_ledger(context.storage, table)
+        if other.tables or table in discover(context.storage, context.settings):
+            return True
+    return context.storage.read(f"{OWNERS}/{table}") not in (None, folder.encode())
 
 
 def _spoilt(
@@ -97,25 +96,18 @@ def _spoilt(
 ) -> _Refusals:
     bad_rows, recipes = conversion.bad_rows, blueprint.recipes
     for sheet in sheets:
-        bad = bad_rows[sheet.id]
-        if (
-            bad > _TOLERATED_BAD_ROWS
-            and bad > (limit := brief.settings_of(recipes[sheet.id].table).max_bad_rows) * sheet.rows
-        ):
+        if (bad := bad_rows[sheet.id]) <= _TOLERATED_BAD_ROWS:
+            continue
+        limit = brief.settings_of(recipes[sheet.id].table).max_bad_rows
+        if bad > limit * sheet.rows:
             first = conversion.first_bad(sheet.id)
-            column = f", column {first.column}" if first.column else ""
+            example = f"Line {first.line}{f', column {first.column}' if first.column else ''}: {first.reason}"
             problem = f"{bad:,} of its {sheet.rows:,} rows are bad, more than max_bad_rows ({limit:g}) allows"
-            yield (
-                sheet.source,
-                SourceError(f"{problem}. Line {first.line}{column}: {first.reason}", sheet.label),
-            )
+            yield sheet.source, SourceError(f"{problem}. {example}", sheet.label)
 
 
-def _changed_meanwhile(context: Context, read: Mapping[str, FileRecord]) -> list[str]:
-    folders = discover(context.storage, context.settings, set(map(root_of, read)))
-    now = {
-        source: (entry.size, entry.stamp)
-        for folder in folders.values()
-        for source, entry in folder.sources.items()
-    }
-    return [source for source, record in read.items() if now.get(source) != (record.size, record.stamp)]
+def _changed_meanwhile(context: Context, read: Mapping[str, FileRecord]) -> dict[str, SourceError]:
+    folders = discover(context.storage, context.settings, set(map(root_of, read))).values()
+    now = {source: (entry.size, entry.stamp) for folder in folders for source, entry in folder.sources.items()}
+    why = SourceError("changed while it was being read", fix="Run again once it is complete.")
+    return {source: why for source, record in read.items() if now.get(source) != (record.size, record.stamp)}

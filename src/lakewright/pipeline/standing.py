@@ -151,22 +151,21 @@ def _identify(context: Context, folder: Folder, ledger: Ledger, current: str) ->
     for source, outcome in zip(unknown, context.engine.map(digest, located), strict=True):
         entry, earlier = folder.sources[source], ledger.files.get(source)
         if not isinstance(outcome, str):
-            files[source] = unreadable(entry.size, earlier, f"cannot be read: {outcome}.")
+            files[source] = refused_for_now(entry.size, earlier, f"cannot be read: {outcome}.")
         elif earlier and earlier.digest == outcome:
             files[source] = earlier.model_copy(update={"size": entry.size, "stamp": entry.stamp})
         else:
             files[source] = FileRecord(size=entry.size, stamp=entry.stamp, digest=outcome)
     for source, record in files.items():
-        if (
-            record.state != "loaded"
-            and record.stamp
-            and (record.state != "refused" or record.context != current)
-        ):
+        # A name that is held for a vanished file is freed by other files, so it is judged each time.
+        is_held_name = source in ledger.loads and ledger.loads[source].gone
+        stands = record.state == "refused" and record.context == current and not is_held_name
+        if record.state != "loaded" and record.stamp and not stands:
             files[source] = FileRecord(size=record.size, stamp=record.stamp, digest=record.digest)
     return files
 
 
-def unreadable(size: int, earlier: FileRecord | None, reason: str) -> FileRecord:
+def refused_for_now(size: int, earlier: FileRecord | None, reason: str) -> FileRecord:
     """With no stamp, the next run tries again."""
     return FileRecord(
         size=size, stamp="", digest=earlier.digest if earlier else "", state="refused", detail=reason

@@ -61,7 +61,7 @@ class TableSettings(BaseModel):
     sheets: tuple[str, ...] | None = None
     """The worksheets to read, hidden or not. By default, every visible one that holds data."""
     row_tag: str | None = None
-    """The XML element that is one row. By default, the repeated child of the root."""
+    """The XML element that is one row, or the JSON field that holds the rows."""
     null_values: tuple[str, ...] | None = None
     """Texts that are null in every column. They replace the built-in placeholders."""
     decimal_mark: Literal[".", ","] | None = None

@@ -92,6 +92,8 @@ def infer(values: Sequence[Value]) -> Decision:
     kinds = {value.trait.kind for value in values}
     if not values:
         return Decision(Typing(), "empty so far")
+    if all(value.trait.address for value in values):
+        return Decision(Typing(STRING, True), "they look like IP addresses")
     if "text" in families or len(kinds) > 1:
         return _as_text(values)
     if "ambiguous" in families:

@@ -32,6 +32,8 @@ class Trait:
     fits_bigint: bool | None = True
     """None, here and below, while the digits have not been looked at."""
     survives_double: bool | None = True
+    address: bool = False
+    """Four groups of three digits between dots, which may as well be an IP address."""
     quoted: bool = False
     """A JSON string, which is a number only if the settings say so."""
 

@@ -101,9 +101,11 @@ def _fit(header: Cells, data: Sequence[Cells]) -> tuple[list[str], list[str]]:
     if len(lengths) < _ROWS_THAT_OUTVOTE_A_HEADER or len(set(lengths)) > 1:
         return names, []
     if lengths[0] == len(names) + 1:
-        is_used = any(row[-1] for row in data if len(row) > 1)
-        note = "the header has one cell fewer than every row, so check that the names fit their columns"
-        return [*names, ""], [note] if is_used else []
+        if any(row[-1].strip() for row in data if len(row) > 1):
+            # A missing name may belong to any column, and an unquoted 9,50 looks just the same.
+            problem = "every row has one cell more than the header, so the names cannot be matched to columns"
+            raise SourceError(problem, fix="Add the missing name, or quote the values that hold the delimiter.")
+        return [*names, ""], []
     if lengths[0] == len(names) - 1 and names.count("") == 1 and names[-1]:
         return list(filter(None, names)), ["left out an empty header cell that no row has"]
     return names, []

@@ -1,0 +1,84 @@
+"""A lake to try things in, read back through its bare files as Athena would."""
+
+import io
+from urllib.parse import unquote
+
+import openpyxl
+import pyarrow.parquet as pq
+import yaml
+
+from lakewright import Lake
+from lakewright.storage.lakes import open_storage
+
+
+class TrialLake(Lake):
+    def __init__(self, address):
+        super().__init__(address)
+        self.address = str(address)
+        self.storage = open_storage(address)
+
+    def put(self, files):
+        for name, content in files.items():
+            self.storage.write(f"raw/{name}", content.encode() if isinstance(content, str) else content)
+
+    def remove(self, *names):
+        self.storage.delete(f"raw/{name}" for name in names)
+
+    def move(self, old, new):
+        self.storage.move(f"raw/{old}", f"raw/{new}")
+
+    def configure(self, table="t", **settings):
+        self.storage.write("lakewright.yaml", yaml.safe_dump({"tables": {table: settings}}).encode())
+
+    def load(self, files, **options):
+        self.put(files)
+        return self.run(**options)
+
+    def parts(self, table="t", zone="curated"):
+        return [entry.path for entry in self.storage.entries(f"{zone}/{table}")]
+
+    def files(self, table="t", zone="curated"):
+        """Each part with the values of its partition."""
+        for path in self.parts(table, zone):
+            keys = dict(map(unquote, folder.split("=", 1)) for folder in path.split("/")[2:-1])
+            keys = {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in keys.items()}
+            yield pq.ParquetFile(io.BytesIO(self.storage.read(path))).read(), keys
+
+    def rows(self, table="t", zone="curated"):
+        return [row | keys for part, keys in self.files(table, zone) for row in part.to_pylist()]
+
+    def column(self, name, table="t"):
+        return [row.get(name) for row in self.rows(table)]
+
+    def quarantined(self, table="t"):
+        return self.rows(table, "quarantine")
+
+    def types(self, table="t"):
+        """Fails if the parts disagree."""
+        types = {}
+        for part, _ in self.files(table):
+            for field in part.schema:
+                assert types.setdefault(field.name, str(field.type)) == str(field.type)
+        types.pop("_source_file", None)
+        return types
+
+    def everything(self):
+        return {entry.path: self.storage.read(entry.path) for entry in self.storage.entries("")}
+
+
+def said(report):
+    """All the words of a run's report."""
+    notes = (text for table in report.tables for text in (*table.notes, *table.schema_changes))
+    return "\n".join([*notes, *report.notes, *(f"{each.file}: {each.message}" for each in report.refusals)])
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    saved = io.BytesIO()
+    book.save(saved)
+    return saved.getvalue()

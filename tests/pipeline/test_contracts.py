@@ -1,0 +1,219 @@
+"""Columns and types over time."""
+
+from datetime import date, datetime
+from decimal import Decimal as D  # noqa: N817
+
+import pytest
+
+from lakewright.errors import SettingsError
+from tests.lakes import TrialLake, said, workbook
+
+CONTRACT = "_lakewright/contracts/t.yaml"
+
+
+def values(*texts):
+    return "k;v\n" + "".join(f"x;{text}\n" for text in texts)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kind", "both"),
+    [
+        ("10", "0.25", "decimal128(18, 2)", [10, D("0.25")]),
+        ("10", "0.123456", "double", [10.0, 0.123456]),
+        ("9007199254740993", "0.123456", "decimal128(38, 6)", [9007199254740993, D("0.123456")]),
+        ("0.25", "0.123456", "decimal128(18, 6)", [D("0.25"), D("0.123456")]),
+        ("0.25", "1" * 20, "decimal128(38, 2)", [D("0.25"), int("1" * 20)]),
+        ("$5", "$0.50", "decimal128(18, 2)", [5, D("0.5")]),
+        ("5%", "0.5%", "decimal128(18, 3)", [D("0.05"), D("0.005")]),
+        ("0001-01-05", "2024-01-06 10:00", "timestamp[ms]", [datetime(1, 1, 5), datetime(2024, 1, 6, 10)]),
+        ("2024-01-05 10:00", "2024-01-06 10:00:00.000001", "timestamp[us]", [datetime(2024, 1, 5, 10), datetime(2024, 1, 6, 10, 0, 0, 1)]),
+        ("NA", "5", "int64", [None, 5]),
+        ("03/02/2024", "25/02/2024", "date32[day]", [date(2024, 2, 3), date(2024, 2, 25)]),
+        ("1.500", "2,5", "decimal128(18, 2)", [1500, D("2.5")]),
+        ("03/02/2024", "soon", "string", ["03/02/2024", "soon"]),
+    ],
+)  # fmt: skip
+def test_a_type_widens_or_settles_even_when_the_older_file_is_gone(lake, old, new, kind, both):
+    lake.load({"t/a.csv": values(old)})
+    lake.remove("t/a.csv")
+    assert lake.load({"t/b.csv": values(new)}).ok
+    assert (lake.types()["v"], lake.column("v")) == (kind, both)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("5", "lots"), ("5", "007"), ("$5", "€5"), ("5", "5%"), ("0.123456", "9007199254740993"), ("true", "1"), ("0.25", "1" * 38)],
+)  # fmt: skip
+def test_a_value_that_would_cost_the_type_goes_to_quarantine(lake, old, new):
+    lake.load({"t/a.csv": values(old)})
+    before = lake.types()
+    lake.load({"t/b.csv": values(old, new)})
+    (row,) = lake.quarantined()
+    assert (row["line"], row["column_name"], row["row_text"]) == (3, "v", f"x;{new}")
+    assert "types: {v: string}" in row["reason"]
+    assert lake.types() == before
+
+
+def test_unsettled_text_settles_by_the_conventions_of_its_own_file(lake):
+    lake.load({"t/a.csv": 'k,v\nx,"1,500"\n', "t/b.csv": values("1,500")})
+    assert lake.column("v") == ["1,500", "1,500"]
+    lake.move("t/a.csv", "t/moved.csv")
+    lake.load({"t/c.csv": values("2,5")})
+    assert lake.column("v") == [1500, D("1.5"), D("2.5")]
+
+
+def test_a_refused_file_widens_nothing(lake):
+    lake.load({"t/a.csv": values(1)})
+    report = lake.load({"t/b.csv": values(2), "t/c.csv": values("0.5", *"abcdef")})
+    assert "6 of its 7 rows are bad" in said(report)
+    assert (lake.types()["v"], lake.column("v"), lake.quarantined()) == ("int64", [1, 2], [])
+
+
+def test_new_and_missing_columns_rewrite_nothing(lake):
+    lake.load({"t/a.csv": "a,b\n1,2\n"})
+    before = lake.parts()
+    words = said(lake.load({"t/b.csv": "a,c\n3,4\n"}))
+    assert "new column c" in words
+    assert "no column b" in words
+    assert lake.parts()[:1] == before
+    assert lake.query("SELECT b, c FROM t").to_pydict() == {"b": [2, None], "c": [None, 4]}
+
+
+def test_a_stray_file_that_sorts_first_does_not_define_the_table(lake):
+    report = lake.load({"t/0.csv": "x,y\n1,2\n", "t/a.csv": values(1), "t/b.csv": values(2)})
+    assert [refusal.file for refusal in report.refusals] == ["t/0.csv"]
+
+
+def test_a_spoilt_file_does_not_shut_out_a_good_one(lake):
+    report = lake.load({"t/0.csv": "x,y\n" + "1,2\n" * 9 + "1,2,3,4\n" * 6, "t/a.csv": values(1)})
+    assert [refusal.file for refusal in report.refusals] == ["t/0.csv"]
+    assert lake.column("v") == [1]
+
+
+def test_on_new_column_refuse_holds_the_file_until_the_settings_name_the_column(lake):
+    lake.configure(on_new_column="refuse")
+    lake.load({"t/a.csv": "a,b\n1,2\n"})
+    assert "new column c" in said(lake.load({"t/b.csv": "a,b,c\n3,4,5\n"}))
+    lake.configure(on_new_column="refuse", types={"c": "int"})
+    assert lake.run().ok
+    assert lake.column("c") == [None, 5]
+
+
+def test_rebuild_infers_anew_once_the_strays_are_corrected(lake):
+    lake.load({"t/a.csv": values(1, 2, "3x")})
+    lake.load({"t/a.csv": values(1, 2, 3)})
+    assert lake.column("v") == ["1", "2", "3"]
+    lake.run(rebuild=True)
+    assert lake.column("v") == [1, 2, 3]
+
+
+def test_changing_another_setting_does_not_turn_numbers_into_text(lake):
+    lake.load({"t/a.csv": values(1)})
+    lake.load({"t/b.csv": values(2, "lots")})
+    lake.configure(day_first=True)
+    lake.run()
+    assert lake.column("v") == [1, 2]
+
+
+def test_rows_whose_source_is_gone_follow_changed_settings(any_lake):
+    any_lake.load({"t/a.csv": "Qty,Pin,Unit Price,Shop\n1,s3cret,2,x\nlots,s3cret,3,x,y\n"})
+    any_lake.load({"t/b.csv": "Menge,Pin,Unit Price,Shop\n2.5,s3cret,4,y\n"})
+    any_lake.remove("t/a.csv", "t/b.csv")
+    any_lake.configure(rename={"menge": "qty"}, drop=["pin"], types={"unit_price": "string"}, partition_by=["shop"])
+    assert any_lake.run().ok
+    assert any_lake.query("SELECT * EXCLUDE _source_file FROM t ORDER BY 1").to_pydict() == {
+        "qty": [1, D("2.5")],
+        "unit_price": ["2", "4"],
+        "shop": ["x", "y"],
+    }
+    assert [row["line"] for row in any_lake.quarantined()] == [3]
+    assert "s3cret" not in str(any_lake.rows() + any_lake.quarantined())
+
+
+def test_rows_that_cannot_be_carried_over_hold_the_table_and_name_their_source(lake):
+    lake.load({"t/a.csv": values("x")})
+    lake.remove("t/a.csv")
+    lake.configure(types={"v": "bigint"})
+    assert "t/a.csv cannot be carried over" in said(lake.run())
+    assert lake.column("v") == ["x"]
+
+
+def test_a_dropped_columns_values_are_nowhere_outside_raw(lake):
+    lake.configure(drop=["customer_pin"], types={"n": "int"})
+    report = lake.load({"t/a.csv": "n,CustomerPIN\n1,s3cret\nx,s3cret\n2,s3cret,extra\n3,s3cret\n"})
+    assert [(row["line"], row["row_text"]) for row in lake.quarantined()] == [(3, "x"), (4, None)]
+    stored = [content for path, content in lake.everything().items() if not path.startswith("raw/")]
+    assert "s3cret" not in str([report, stored, lake.rows(), lake.quarantined()])
+
+
+def test_a_file_that_may_have_renamed_a_dropped_column_is_refused(lake):
+    lake.configure(drop=["pin"])
+    lake.load({"t/a.csv": "a,b,pin\n1,2,s\n"})
+    assert "lacks the dropped column pin" in said(lake.load({"t/b.csv": "a,b,code\n1,2,s\n"}))
+
+
+@pytest.mark.parametrize("setting", [{"drop": ["vv"]}, {"types": {"vv": "int"}}, {"rename": {"vv": "w"}}, {"partition_by": ["vv"]}])
+def test_a_setting_that_names_no_column_stops_the_run_before_any_table_is_published(lake, setting):
+    lake.configure(**setting)
+    with pytest.raises(SettingsError, match=r"never had a column vv\. Did you mean v\?"):
+        lake.load({"a/a.csv": values(1), "t/a.csv": values(1)})
+    assert lake.storage.entries("curated") == lake.storage.entries("_lakewright/staging") == []
+
+
+def test_a_misspelt_table_is_an_error_since_its_drop_would_not_apply(lake):
+    lake.configure("custmers", drop=["v"])
+    with pytest.raises(SettingsError, match="Did you mean customers"):
+        lake.load({"customers/a.csv": values(1)})
+
+
+def test_partition_values_are_typed_for_queries_and_escaped_in_paths(any_lake):
+    any_lake.configure(partition_by=["k", "v"])
+    any_lake.load({"t/a.csv": "k,v,n\n../a b/é,1,1\n,2,2\n"})
+    any_lake.load({"t/b.csv": "k,v,n\nz,0.5,3\n"})
+    assert any_lake.query("SELECT k, v FROM t ORDER BY n").to_pydict() == {"k": ["../a b/é", None, "z"], "v": [1, 2, D("0.5")]}
+    assert all(path.count("/") == 4 for path in any_lake.parts())
+
+
+def test_a_partition_value_too_long_for_a_folder_holds_the_table(lake):
+    lake.configure(partition_by=["v"])
+    assert "too long" in said(lake.load({"t/a.csv": values("x" * 300)}))
+    assert lake.load({"t/a.csv": values("x")}).ok
+
+
+def test_a_contract_from_git_types_a_new_lake(lake, tmp_path):
+    lake.load({"t/a.csv": values("007")})
+    fresh = TrialLake(tmp_path / "fresh")
+    fresh.storage.write(CONTRACT, lake.storage.read(CONTRACT))
+    fresh.load({"t/b.csv": values(5)})
+    assert fresh.column("v") == ["5"]
+
+
+def test_an_edited_contract_is_applied(lake):
+    lake.load({"t/a.csv": values(5)})
+    lake.storage.write(CONTRACT, lake.storage.read(CONTRACT).replace(b"bigint", b"string"))
+    assert lake.run().ok
+    assert lake.column("v") == ["5"]
+
+
+def test_a_sheet_keeps_the_table_that_it_has(lake):
+    staff, roles = [["id", "name"], [1, "a"]], [["role", "n"], ["cook", 2]]
+    lake.load({"t/1.xlsx": workbook(Staff=staff, Roles=roles), "u/1.csv": "id,name\n0,z\n"})
+    lake.load({"t/2.xlsx": workbook(STAFF=staff), "u/2.xlsx": workbook(Staff=staff, Roles=roles)})
+    counts = {table: len(lake.rows(table)) for table in ("t", "t_staff", "t_roles", "u", "u_staff", "u_roles")}
+    assert counts == {"t": 0, "t_staff": 2, "t_roles": 1, "u": 2, "u_staff": 0, "u_roles": 1}
+
+
+def test_a_folders_drop_reaches_the_tables_of_its_sheets(lake):
+    lake.configure(drop=["pin"])
+    lake.load({"t/1.xlsx": workbook(A=[["id", "pin"], [1, 9]], B=[["role", "n"], ["cook", 2]])})
+    assert list(lake.types("t_a")) == ["id"]
+
+
+def test_a_sheet_cannot_take_a_folders_table_until_that_is_renamed(lake):
+    book = workbook(A=[["id", "n"], [1, 9]], B=[["role", "n"], ["cook", 2]])
+    assert "claim the same table name" in said(lake.load({"t/1.xlsx": book, "t_a/1.csv": b"\0\1"}))
+    lake.remove("t_a/1.csv")
+    lake.run()
+    assert lake.run().ok
+    assert "claim the same table name" in said(lake.load({"t_b/1.csv": values(1)}))
+    assert len(lake.rows("t_a")) == len(lake.rows("t_b")) == 1
