@@ -34,7 +34,7 @@ format: $(VENV)/.installed ## Sort imports and format the code
 # On the core install: it is what users get, and pyarrow starts more slowly beside pandas.
 acceptance: $(CORE_VENV)/.installed ## Run the acceptance checks kept in ACCEPTANCE
 	$(CORE_BIN)/python $(ACCEPTANCE)/check.py delimited documents over_time $(CORE_CLI)
-	$(CORE_BIN)/python $(ACCEPTANCE)/real.py $(CORE_CLI)
+	bash .ci/real-files $(CORE_BIN)/python $(ACCEPTANCE)/real.py $(CORE_CLI)
 	$(CORE_BIN)/python $(ACCEPTANCE)/pollock.py $(CORE_CLI)
 
 constraints: ## Bring constraints.txt in line with pyproject.toml (needs uv)

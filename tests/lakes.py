@@ -1,13 +1,16 @@
 """A lake to try things in, read back through its bare files as Athena would."""
 
 import io
+from contextlib import suppress
 from urllib.parse import unquote
 
 import openpyxl
 import pyarrow.parquet as pq
+import pytest
 import yaml
 
 from lakewright import Lake
+from lakewright.errors import StorageError
 from lakewright.storage.lakes import open_storage
 
 
@@ -28,11 +31,25 @@ class TrialLake(Lake):
         self.storage.move(f"raw/{old}", f"raw/{new}")
 
     def configure(self, table="t", **settings):
-        self.storage.write("lakewright.yaml", yaml.safe_dump({"tables": {table: settings}}).encode())
+        self.write_settings(yaml.safe_dump({"tables": {table: settings}}))
+
+    def write_settings(self, text):
+        self.storage.write("lakewright.yaml", text.encode())
 
     def load(self, files, **options):
         self.put(files)
         return self.run(**options)
+
+    def run_until_the_commit(self):
+        """Leave the ledger with an intent, the old parts deleted and the new ones in staging."""
+
+        def fail(*_):
+            raise StorageError("the disk is gone")
+
+        with pytest.MonkeyPatch.context() as patch, suppress(StorageError):
+            patch.setattr(type(self.storage), "move", fail)
+            patch.setattr("lakewright.pipeline.run.save_run", fail)
+            self.run()
 
     def parts(self, table="t", zone="curated"):
         return [entry.path for entry in self.storage.entries(f"{zone}/{table}")]
@@ -41,7 +58,9 @@ class TrialLake(Lake):
         """Each part with the values of its partition."""
         for path in self.parts(table, zone):
             keys = dict(map(unquote, folder.split("=", 1)) for folder in path.split("/")[2:-1])
-            keys = {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in keys.items()}
+            keys = {
+                key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in keys.items()
+            }
             yield pq.ParquetFile(io.BytesIO(self.storage.read(path))).read(), keys
 
     def rows(self, table="t", zone="curated"):

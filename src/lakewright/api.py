@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from lakewright.model import RunReport
     from lakewright.pipeline.inspection import Inspection
-    from lakewright.pipeline.status_model import LakeStatus
+    from lakewright.pipeline.status.model import LakeStatus
 
 WAIT_SECONDS = 90.0
 """Longer than the hold of a dead run lasts on S3."""
@@ -61,7 +61,7 @@ class Lake:
 
     def status(self) -> LakeStatus:
         """Tell how the tables stand, what is pending or refused, and what the last runs did."""
-        from lakewright.pipeline.status import status
+        from lakewright.pipeline.status.overview import status
 
         return status(self._storage)
 

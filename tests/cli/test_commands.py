@@ -27,7 +27,9 @@ def cli(monkeypatch, capsys):
 
 
 def test_help_imports_no_heavy_library():
-    imports = subprocess.run([sys.executable, "-X", "importtime", *COMMAND[1:], "--help"], capture_output=True, text=True)
+    imports = subprocess.run(
+        [sys.executable, "-X", "importtime", *COMMAND[1:], "--help"], capture_output=True, text=True
+    )
     loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in imports.stderr.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"pyarrow", "duckdb", "pydantic", "lxml", "openpyxl", "chardet", "boto3", "jinja2"}
@@ -66,7 +68,9 @@ def test_the_summary_and_its_json_account_for_every_row(cli, lake):
     assert cli("run", lake.address)[1].splitlines()[2].split()[:5] == ["t", "1", "4", "3", "1"]
 
 
-@pytest.mark.parametrize("call", [["run", "{}/nowhere"], ["query", "{}", "SELEC"], ["query", "{}", "FROM u"], ["inspect", "{}"]])
+@pytest.mark.parametrize(
+    "call", [["run", "{}/nowhere"], ["query", "{}", "SELEC"], ["query", "{}", "FROM u"], ["inspect", "{}"]]
+)
 def test_a_wrong_call_exits_with_2_and_touches_nothing(cli, lake, call):
     lake.load({"t/a.csv": "n\n1\n"})
     before = lake.everything()
@@ -76,7 +80,9 @@ def test_a_wrong_call_exits_with_2_and_touches_nothing(cli, lake, call):
 
 def test_query_prints_exact_json_and_csv_that_a_spreadsheet_cannot_run(cli, lake):
     lake.load({"t/a.csv": "n,text\n1234567890123456.78,=1+1\n-1,+49 151 000\n"})
-    as_json = json.loads(cli("query", lake.address, "SELECT n, text FROM t", "--format", "json")[1], parse_float=Decimal)
+    as_json = json.loads(
+        cli("query", lake.address, "SELECT n, text FROM t", "--format", "json")[1], parse_float=Decimal
+    )
     assert as_json[0] == {"n": Decimal("1234567890123456.78"), "text": "=1+1"}
     as_csv = cli("query", lake.address, "SELECT n, text FROM t", "--format", "csv")[1]
     assert as_csv == "n,text\n1234567890123456.78,'=1+1\n-1.00,+49 151 000\n"
@@ -108,13 +114,19 @@ def test_progress_goes_to_a_terminal_and_not_into_the_result(lake):
     lake.put({"t/a.csv": "n\n1\n"})
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm"}
-    done = subprocess.run([*COMMAND, "run", lake.address, "--json"], stdout=subprocess.PIPE, stderr=theirs, env=environment)
+    done = subprocess.run(
+        [*COMMAND, "run", lake.address, "--json"], stdout=subprocess.PIPE, stderr=theirs, env=environment
+    )
     os.close(theirs)
     assert b"\x1b[" in os.read(ours, 10_000)
     assert json.loads(done.stdout)["tables"][0]["rows_published"] == 1
 
 
 def test_the_shell_completes_commands(cli, monkeypatch):
-    for name, value in {"_LAKEWRIGHT_COMPLETE": "complete_bash", "COMP_WORDS": "lakewright ins", "COMP_CWORD": "1"}.items():
+    for name, value in {
+        "_LAKEWRIGHT_COMPLETE": "complete_bash",
+        "COMP_WORDS": "lakewright ins",
+        "COMP_CWORD": "1",
+    }.items():
         monkeypatch.setenv(name, value)
     assert cli()[1].split() == ["inspect"]

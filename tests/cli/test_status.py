@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.pipeline.observed_lake import ObservedLake
+from tests.lakes import TrialLake
 
 
 def lakewright(*arguments, cwd=None):
@@ -20,16 +20,16 @@ def folder(tmp_path):
 
 @pytest.fixture
 def lake(folder):
-    lake = ObservedLake(folder)
-    lake.put("orders/jan.csv", "Order No.,[bold]Amount\n1,€1.50\n2,€2.50\n")
+    lake = TrialLake(folder)
+    lake.put({"orders/jan.csv": "Order No.,[bold]Amount\n1,€1.50\n2,€2.50\n"})
     lake.run()
     return lake
 
 
 def test_status_shows_tables_schemas_and_trouble_and_still_exits_0(lake, folder):
-    lake.put("orders/scan.pdf", b"%PDF-1.7\n\x00")
+    lake.put({"orders/scan.pdf": b"%PDF-1.7\n\x00"})
     lake.run()
-    lake.put("orders/feb.csv", "Order No.,Amount\n3,€1.50\n")
+    lake.put({"orders/feb.csv": "Order No.,Amount\n3,€1.50\n"})
     done = lakewright("status", folder)
     lines = [" ".join(line.split()) for line in done.stdout.splitlines()]
     assert done.returncode == 0
@@ -40,10 +40,10 @@ def test_status_shows_tables_schemas_and_trouble_and_still_exits_0(lake, folder)
 
 
 def test_many_files_and_columns_are_counted_and_json_lists_them_all(lake, folder):
-    lake.put("wide/a.csv", ",".join(f"c{n}" for n in range(80)) + "\n" + ",".join(["1"] * 80) + "\n")
+    lake.put({"wide/a.csv": ",".join(f"c{n}" for n in range(80)) + "\n" + ",".join(["1"] * 80) + "\n"})
     lake.run()
     for number in range(100):
-        lake.put(f"orders/{number}.csv", f"Order No.\n{number}\n")
+        lake.put({f"orders/{number}.csv": f"Order No.\n{number}\n"})
     brief = lakewright("status", folder).stdout
     assert "table orders: 100 files new" in brief
     assert len(brief.splitlines()) < 25

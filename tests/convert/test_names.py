@@ -40,8 +40,20 @@ def test_no_header_can_take_the_name_of_the_source_column():
 
 def test_headers_keep_their_names_whatever_their_order_and_spelling_in_a_later_file():
     owners = []
-    assert names(["Price ($)", "Price (€)", "Order ID", "t+", "t-"], owners) == ["price", "price_2", "order_id", "t", "t_2"]
-    assert names(["t-", "t+", "ORDERID", "price €", "Price %"], owners) == ["t_2", "t", "order_id", "price_2", "price_3"]
+    assert names(["Price ($)", "Price (€)", "Order ID", "t+", "t-"], owners) == [
+        "price",
+        "price_2",
+        "order_id",
+        "t",
+        "t_2",
+    ]
+    assert names(["t-", "t+", "ORDERID", "price €", "Price %"], owners) == [
+        "t_2",
+        "t",
+        "order_id",
+        "price_2",
+        "price_3",
+    ]
 
 
 def test_digits_that_were_apart_stay_apart():

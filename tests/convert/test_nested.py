@@ -30,7 +30,9 @@ def test_a_misfit_deep_in_a_list_costs_its_row(lake):
 
 def test_settings_reach_nested_fields_by_their_dotted_names(lake):
     lake.configure(drop=["user.pin"], types={"user.age": "int"}, rename={"user.years": "age"})
-    report = lake.load({"t/a.jsonl": lines({"user": {"pin": "s3", "years": 7}}, {"user": {"pin": "s3", "years": "x"}})})
+    report = lake.load(
+        {"t/a.jsonl": lines({"user": {"pin": "s3", "years": 7}}, {"user": {"pin": "s3", "years": "x"}})}
+    )
     assert lake.column("user") == [{"age": 7}]
     assert [row["row_text"] for row in lake.quarantined()] == ['{"user": {"years": "x"}}']
     assert "s3" not in said(report)

@@ -6,6 +6,7 @@ import tempfile
 from datetime import datetime
 from decimal import Decimal
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -43,7 +44,9 @@ COLUMNS = [
 def tables(draw):
     rows = draw(st.integers(1, 12))
     kinds = draw(st.lists(st.sampled_from(COLUMNS), min_size=1, max_size=5))
-    return [(draw(st.lists(st.none() | values, min_size=rows, max_size=rows)), spell) for values, spell in kinds]
+    return [
+        (draw(st.lists(st.none() | values, min_size=rows, max_size=rows)), spell) for values, spell in kinds
+    ]
 
 
 DIALECTS = st.fixed_dictionaries(
@@ -84,7 +87,9 @@ def test_any_table_in_any_dialect_and_encoding_comes_back_equal(table, dialect, 
 
 CLEAN = "id,day,amount,note\n" + "".join(f'{n},2024-01-{n:02},{n}.50,"note {n}, ok"\n' for n in range(1, 29))
 EDITS = st.lists(
-    st.tuples(st.integers(0, 27), st.integers(0, 40), st.integers(0, 2), st.sampled_from(["", *",\"x;'\\ é-"])),
+    st.tuples(
+        st.integers(0, 27), st.integers(0, 40), st.integers(0, 2), st.sampled_from(["", *",\"x;'\\ é-"])
+    ),
     max_size=5,
 )
 
@@ -117,3 +122,11 @@ def test_whatever_its_bytes_a_file_is_refused_or_its_rows_add_up(edits):
         report = lake.load({"t/a.csv": content})
         assert sum(run.rows_read for run in report.tables) == len(lake.rows()) + len(lake.quarantined())
         assert [refusal.file for refusal in report.refusals] == ([] if lake.rows() else ["t/a.csv"])
+
+
+@pytest.mark.parametrize("rows", [2, 200])
+@pytest.mark.parametrize("title", ["Orders, January\n", "Orders, January\nMade by: sales, north\n\n"])
+@pytest.mark.parametrize("delimiter", ";\t|")
+def test_a_comma_in_a_title_does_not_make_decimal_commas_the_delimiter(lake, rows, title, delimiter):
+    lake.load({"t/a.csv": title + ("item;price\n" + "nail;9,99\n" * rows).replace(";", delimiter)})
+    assert lake.column("price") == [Decimal("9.99")] * rows

@@ -26,13 +26,18 @@ def values(*texts):
         ("$5", "$0.50", "decimal128(18, 2)", [5, D("0.5")]),
         ("5%", "0.5%", "decimal128(18, 3)", [D("0.05"), D("0.005")]),
         ("0001-01-05", "2024-01-06 10:00", "timestamp[ms]", [datetime(1, 1, 5), datetime(2024, 1, 6, 10)]),
-        ("2024-01-05 10:00", "2024-01-06 10:00:00.000001", "timestamp[us]", [datetime(2024, 1, 5, 10), datetime(2024, 1, 6, 10, 0, 0, 1)]),
+        (
+            "2024-01-05 10:00",
+            "2024-01-06 10:00:00.000001",
+            "timestamp[us]",
+            [datetime(2024, 1, 5, 10), datetime(2024, 1, 6, 10, 0, 0, 1)],
+        ),
         ("NA", "5", "int64", [None, 5]),
         ("03/02/2024", "25/02/2024", "date32[day]", [date(2024, 2, 3), date(2024, 2, 25)]),
         ("1.500", "2,5", "decimal128(18, 2)", [1500, D("2.5")]),
         ("03/02/2024", "soon", "string", ["03/02/2024", "soon"]),
     ],
-)  # fmt: skip
+)
 def test_a_type_widens_or_settles_even_when_the_older_file_is_gone(lake, old, new, kind, both):
     lake.load({"t/a.csv": values(old)})
     lake.remove("t/a.csv")
@@ -42,8 +47,16 @@ def test_a_type_widens_or_settles_even_when_the_older_file_is_gone(lake, old, ne
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [("5", "lots"), ("5", "007"), ("$5", "€5"), ("5", "5%"), ("0.123456", "9007199254740993"), ("true", "1"), ("0.25", "1" * 38)],
-)  # fmt: skip
+    [
+        ("5", "lots"),
+        ("5", "007"),
+        ("$5", "€5"),
+        ("5", "5%"),
+        ("0.123456", "9007199254740993"),
+        ("true", "1"),
+        ("0.25", "1" * 38),
+    ],
+)
 def test_a_value_that_would_cost_the_type_goes_to_quarantine(lake, old, new):
     lake.load({"t/a.csv": values(old)})
     before = lake.types()
@@ -119,7 +132,9 @@ def test_rows_whose_source_is_gone_follow_changed_settings(any_lake):
     any_lake.load({"t/a.csv": "Qty,Pin,Unit Price,Shop\n1,s3cret,2,x\nlots,s3cret,3,x,y\n"})
     any_lake.load({"t/b.csv": "Menge,Pin,Unit Price,Shop\n2.5,s3cret,4,y\n"})
     any_lake.remove("t/a.csv", "t/b.csv")
-    any_lake.configure(rename={"menge": "qty"}, drop=["pin"], types={"unit_price": "string"}, partition_by=["shop"])
+    any_lake.configure(
+        rename={"menge": "qty"}, drop=["pin"], types={"unit_price": "string"}, partition_by=["shop"]
+    )
     assert any_lake.run().ok
     assert any_lake.query("SELECT * EXCLUDE _source_file FROM t ORDER BY 1").to_pydict() == {
         "qty": [1, D("2.5")],
@@ -152,7 +167,9 @@ def test_a_file_that_may_have_renamed_a_dropped_column_is_refused(lake):
     assert "lacks the dropped column pin" in said(lake.load({"t/b.csv": "a,b,code\n1,2,s\n"}))
 
 
-@pytest.mark.parametrize("setting", [{"drop": ["vv"]}, {"types": {"vv": "int"}}, {"rename": {"vv": "w"}}, {"partition_by": ["vv"]}])
+@pytest.mark.parametrize(
+    "setting", [{"drop": ["vv"]}, {"types": {"vv": "int"}}, {"rename": {"vv": "w"}}, {"partition_by": ["vv"]}]
+)
 def test_a_setting_that_names_no_column_stops_the_run_before_any_table_is_published(lake, setting):
     lake.configure(**setting)
     with pytest.raises(SettingsError, match=r"never had a column vv\. Did you mean v\?"):
@@ -170,7 +187,10 @@ def test_partition_values_are_typed_for_queries_and_escaped_in_paths(any_lake):
     any_lake.configure(partition_by=["k", "v"])
     any_lake.load({"t/a.csv": "k,v,n\n../a b/é,1,1\n,2,2\n"})
     any_lake.load({"t/b.csv": "k,v,n\nz,0.5,3\n"})
-    assert any_lake.query("SELECT k, v FROM t ORDER BY n").to_pydict() == {"k": ["../a b/é", None, "z"], "v": [1, 2, D("0.5")]}
+    assert any_lake.query("SELECT k, v FROM t ORDER BY n").to_pydict() == {
+        "k": ["../a b/é", None, "z"],
+        "v": [1, 2, D("0.5")],
+    }
     assert all(path.count("/") == 4 for path in any_lake.parts())
 
 
@@ -199,7 +219,9 @@ def test_a_sheet_keeps_the_table_that_it_has(lake):
     staff, roles = [["id", "name"], [1, "a"]], [["role", "n"], ["cook", 2]]
     lake.load({"t/1.xlsx": workbook(Staff=staff, Roles=roles), "u/1.csv": "id,name\n0,z\n"})
     lake.load({"t/2.xlsx": workbook(STAFF=staff), "u/2.xlsx": workbook(Staff=staff, Roles=roles)})
-    counts = {table: len(lake.rows(table)) for table in ("t", "t_staff", "t_roles", "u", "u_staff", "u_roles")}
+    counts = {
+        table: len(lake.rows(table)) for table in ("t", "t_staff", "t_roles", "u", "u_staff", "u_roles")
+    }
     assert counts == {"t": 0, "t_staff": 2, "t_roles": 1, "u": 2, "u_staff": 0, "u_roles": 1}
 
 

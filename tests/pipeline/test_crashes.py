@@ -23,7 +23,9 @@ CHANGES = {
 
 def queried(lake):
     tables = lake.query("SELECT table_name FROM information_schema.tables")["table_name"].to_pylist()
-    return [lake.query(f"FROM {name} ORDER BY ALL").to_pylist() for name in ("t", "quarantine.t") if "t" in tables]
+    return [
+        lake.query(f"FROM {name} ORDER BY ALL").to_pylist() for name in ("t", "quarantine.t") if "t" in tables
+    ]
 
 
 def bare(lake):
@@ -39,7 +41,9 @@ def copy_of(files, address):
 
 @pytest.mark.parametrize("error", [Crash, StorageError])
 @pytest.mark.parametrize("change", CHANGES)
-def test_after_a_fault_at_any_write_the_next_run_gives_the_rows_of_an_undisturbed_one(lake_address, change, error):
+def test_after_a_fault_at_any_write_the_next_run_gives_the_rows_of_an_undisturbed_one(
+    lake_address, change, error
+):
     earlier, arriving = CHANGES[change]
     calm = TrialLake(f"{lake_address}/calm")
     for files in earlier:

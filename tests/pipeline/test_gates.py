@@ -26,7 +26,9 @@ def test_only_incoming_rows_are_quarantined_and_they_keep_their_lines(lake):
     (run,) = lake.load({"t/b.csv": "id,shop\n2,x\n3,y\n1,y\n4,x\n"}).tables
     assert sorted(lake.column("id")) == [1, 2, 3, 4]
     assert list(lake.types()) == ["id"]
-    assert [(row["_source_file"], row["line"], row["column_name"]) for row in lake.quarantined()] == [("t/b.csv", 4, "id")]
+    assert [(row["_source_file"], row["line"], row["column_name"]) for row in lake.quarantined()] == [
+        ("t/b.csv", 4, "id")
+    ]
     assert (run.rows_read, run.rows_published, run.rows_quarantined) == (4, 3, 1)
 
 
@@ -37,13 +39,17 @@ def test_a_hold_looks_at_the_table_without_the_quarantined_rows(lake):
 
 
 def test_a_warning_publishes_and_is_reported(lake):
-    lake.configure(expectations=[POSITIVE | {"on_fail": "warn"}, {"type": "expect_table_row_count_to_equal", "value": 1}])
+    lake.configure(
+        expectations=[POSITIVE | {"on_fail": "warn"}, {"type": "expect_table_row_count_to_equal", "value": 1}]
+    )
     report = lake.load({"t/a.csv": "id,qty\n1,-1\n"})
     assert report.ok
     assert [check.passed for check in report.tables[0].checks] == [False, True]
 
 
-@pytest.mark.parametrize("mistake", [{"column": "idd"}, {"type": "expect_column_values_to_be_uniq"}, {"mostli": 1}])
+@pytest.mark.parametrize(
+    "mistake", [{"column": "idd"}, {"type": "expect_column_values_to_be_uniq"}, {"mostli": 1}]
+)
 def test_a_misspelt_expectation_argument_or_column_is_a_settings_error(lake, mistake):
     lake.configure(expectations=[UNIQUE | mistake])
     with pytest.raises(SettingsError, match="Did you mean"):
@@ -53,5 +59,6 @@ def test_a_misspelt_expectation_argument_or_column_is_a_settings_error(lake, mis
 
 def test_great_expectations_is_not_imported_without_expectations(lake):
     lake.put({"t/a.csv": "id\n1\n"})
-    code = "import sys, lakewright; lakewright.Lake(sys.argv[1]).run(); print('great_expectations' in sys.modules)"
+    code = "import sys, lakewright\nlakewright.Lake(sys.argv[1]).run()\n"
+    code += "print('great_expectations' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code, lake.address], text=True) == "False\n"

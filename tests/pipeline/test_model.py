@@ -110,7 +110,9 @@ class LakeHistory(RuleBasedStateMachine):
 
     @staticmethod
     def as_rows(rows):
-        return sorted((row["id"], row.get("amount", row.get("total")), row["shop"], row["_source_file"]) for row in rows)
+        return sorted(
+            (row["id"], row.get("amount", row.get("total")), row["shop"], row["_source_file"]) for row in rows
+        )
 
     @staticmethod
     def as_expected(loaded):

@@ -10,12 +10,12 @@ from lakewright.convert import quarantine
 from lakewright.pipeline.report import page, profiles
 from lakewright.pipeline.report.profiles import profile, scalar_paths
 from lakewright.pipeline.report.reasons import group_reasons
-from tests.pipeline.observed_lake import ObservedLake
+from tests.lakes import TrialLake
 
 
 @pytest.fixture
 def lake(tmp_path):
-    return ObservedLake(tmp_path)
+    return TrialLake(tmp_path)
 
 
 def words(element):
@@ -53,8 +53,8 @@ def test_an_empty_lake_says_so(lake):
 
 
 def test_a_column_shows_its_header_type_and_profile(lake):
-    lake.configure("tables: {t: {partition_by: [land]}}")
-    lake.put("t/a.csv", "Unit Price,Land\n€1.50,DE\n€1.50,DE\n,FR\n€10.00,DE\n")
+    lake.write_settings("tables: {t: {partition_by: [land]}}")
+    lake.put({"t/a.csv": "Unit Price,Land\n€1.50,DE\n€1.50,DE\n,FR\n€10.00,DE\n"})
     lake.run()
     rows = column_rows(lake)
     assert rows["unit_price"] == [
@@ -66,7 +66,7 @@ def test_a_column_shows_its_header_type_and_profile(lake):
 
 def test_rows_over_time_and_schema_changes_come_from_the_runs(lake):
     for name, content in (("a", "id,n\n1,1\n2,2\n"), ("b", "id,n,note\n3,1.5,x\n")):
-        lake.put(f"t/{name}.csv", content)
+        lake.put({f"t/{name}.csv": content})
         lake.run()
     lake.forget("t/a.csv")
     bars = html.fromstring(lake.report()).xpath("//svg[@class='chart']/rect")
@@ -76,7 +76,7 @@ def test_rows_over_time_and_schema_changes_come_from_the_runs(lake):
 
 
 def test_a_wide_table_is_capped_and_says_so(lake):
-    lake.put("t/a.csv", ",".join(f"c{n}" for n in range(130)) + "\n" + ",".join(["1"] * 130) + "\n")
+    lake.put({"t/a.csv": ",".join(f"c{n}" for n in range(130)) + "\n" + ",".join(["1"] * 130) + "\n"})
     lake.run()
     assert len(column_rows(lake)) == 100
     assert "lists the other 30" in text_of(lake)
@@ -130,9 +130,9 @@ def test_reasons_are_grouped_whatever_they_quote():
 
 def test_quarantine_expectations_and_refused_files_are_shown(lake):
     rule = "{type: expect_column_values_to_be_between, column: qty, min_value: 0, on_fail: warn}"
-    lake.configure(f"tables: {{t: {{types: {{qty: int}}, expectations: [{rule}]}}}}")
-    lake.put("t/a.csv", "id,qty\n1,-5\n2,many\n3,4\n")
-    lake.put("t/scan.pdf", b"%PDF-1.7\n\x00")
+    lake.write_settings(f"tables: {{t: {{types: {{qty: int}}, expectations: [{rule}]}}}}")
+    lake.put({"t/a.csv": "id,qty\n1,-5\n2,many\n3,4\n"})
+    lake.put({"t/scan.pdf": b"%PDF-1.7\n\x00"})
     lake.run()
     text = text_of(lake)
     assert "Needs attention 1 file refused. 1 of 1 expectation failed." in text
@@ -142,9 +142,11 @@ def test_quarantine_expectations_and_refused_files_are_shown(lake):
 
 
 def test_a_failed_expectation_is_shown_only_while_it_holds_the_table_back(lake):
-    lake.configure("tables: {t: {expectations: [{type: expect_column_values_to_be_unique, column: id}]}}")
+    lake.write_settings(
+        "tables: {t: {expectations: [{type: expect_column_values_to_be_unique, column: id}]}}"
+    )
     for name in "ab":
-        lake.put(f"t/{name}.csv", f"id,name\n1,{name}\n")
+        lake.put({f"t/{name}.csv": f"id,name\n1,{name}\n"})
         lake.run()
     assert "1 table held back. 1 of 1 expectation failed." in text_of(lake)
     lake.remove("t/b.csv")
@@ -153,13 +155,13 @@ def test_a_failed_expectation_is_shown_only_while_it_holds_the_table_back(lake):
 
 def test_a_dropped_columns_values_never_appear_whether_or_not_a_run_has_applied_it(lake):
     rule = "{type: expect_column_values_to_be_between, column: pin, max_value: 0, on_fail: warn}"
-    lake.configure(f"tables: {{t: {{types: {{pin: int}}, expectations: [{rule}]}}}}")
-    lake.put("t/a.csv", "id,PIN\n1,987651\n2,98765x\n3,987653,extra\n4,987654\n")
-    lake.put("t/b.csv", "id,PIN\n" + "5,98765y\n" * 9)
-    lake.put("nested/a.jsonl", json.dumps({"id": 1, "card": {"Pin": "98765z", "kind": "visa"}}))
+    lake.write_settings(f"tables: {{t: {{types: {{pin: int}}, expectations: [{rule}]}}}}")
+    lake.put({"t/a.csv": "id,PIN\n1,987651\n2,98765x\n3,987653,extra\n4,987654\n"})
+    lake.put({"t/b.csv": "id,PIN\n" + "5,98765y\n" * 9})
+    lake.put({"nested/a.jsonl": json.dumps({"id": 1, "card": {"Pin": "98765z", "kind": "visa"}})})
     lake.run()
     assert all(value in lake.report() for value in ("987651", "98765x", "987653", "98765y", "98765z"))
-    lake.configure("tables: {t: {drop: [PIN]}, nested: {drop: [card.pin]}}")
+    lake.write_settings("tables: {t: {drop: [PIN]}, nested: {drop: [card.pin]}}")
     for _ in ("before the run", "after it"):
         assert "98765" not in text_of(lake)
         assert "visa" in text_of(lake)
@@ -167,14 +169,14 @@ def test_a_dropped_columns_values_never_appear_whether_or_not_a_run_has_applied_
 
 
 def test_marks_that_would_hide_or_reorder_text_are_spelt_out(lake):
-    lake.put("t/a.jsonl", json.dumps({"name": "a\u202eb\x1bc"}))
+    lake.put({"t/a.jsonl": json.dumps({"name": "a\u202eb\x1bc"})})
     lake.run()
     assert "a\\u202eb\\x1bc" in text_of(lake)
 
 
 def test_a_damaged_part_spoils_only_its_own_table(lake):
-    lake.put("a.csv", "id,name\n1,lost\n")
-    lake.put("b.csv", "id,name\n1,kept\n")
+    lake.put({"a.csv": "id,name\n1,lost\n"})
+    lake.put({"b.csv": "id,name\n1,kept\n"})
     lake.run()
     lake.storage.write(lake.parts("a")[0], b"not Parquet")
     assert "1 table could not be read" in text_of(lake)
@@ -182,9 +184,9 @@ def test_a_damaged_part_spoils_only_its_own_table(lake):
 
 
 def test_a_run_that_replaces_parts_meanwhile_makes_the_report_start_again(lake, monkeypatch):
-    lake.put("t/a.csv", "id,name\n1,before\n")
+    lake.put({"t/a.csv": "id,name\n1,before\n"})
     lake.run()
-    lake.put("t/a.csv", "id,name\n1,corrected\n")
+    lake.put({"t/a.csv": "id,name\n1,corrected\n"})
     section = page.section
     monkeypatch.setattr(page, "section", lambda *arguments: lake.run() and section(*arguments))
     assert column_rows(lake)["name"][4] == "corrected"

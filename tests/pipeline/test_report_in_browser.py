@@ -13,7 +13,7 @@ import pytest
 from lxml import html
 from openpyxl import Workbook
 
-from tests.pipeline.observed_lake import ObservedLake
+from tests.lakes import TrialLake
 
 SCRIPT = "<script>document.title='ran'</script>"
 IMAGE = "\"><img src=x onerror=document.title='ran'>"
@@ -61,19 +61,19 @@ def browse(tmp_path):
 
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
-    lake = ObservedLake(tmp_path_factory.mktemp("lakes") / "<img src=lake>")
+    lake = TrialLake(tmp_path_factory.mktemp("lakes") / "<img src=lake>")
     text = io.StringIO()
     rows = [(1, SCRIPT, TEMPLATE), (2, IMAGE, TEMPLATE), (3, IMAGE, TEMPLATE), (SCRIPT, "a", "b")]
     csv.writer(text).writerows([("id", HEADER, "note"), *rows])
-    lake.put(f"cells/{FILE}", text.getvalue())
-    lake.put(f"cells/refused {FILE}", b"%PDF-1.7\n\x00")
+    lake.put({f"cells/{FILE}": text.getvalue()})
+    lake.put({f"cells/refused {FILE}": b"%PDF-1.7\n\x00"})
     workbook, content = Workbook(), io.BytesIO()
     workbook.active.title = SHEET
     for row in (("id", "name"), (1, "a"), (IMAGE, "b"), (3, "c")):
         workbook.active.append(row)
     workbook.save(content)
-    lake.put("sheets/a.xlsx", content.getvalue())
-    lake.configure("defaults: {types: {id: int}}")
+    lake.put({"sheets/a.xlsx": content.getvalue()})
+    lake.write_settings("defaults: {types: {id: int}}")
     lake.run()
     return lake.report()
 

@@ -39,7 +39,9 @@ def test_running_again_opens_no_source_and_writes_nothing(any_lake, opened):
     report = any_lake.run()
     assert opened == []
     assert [(each.file, each.is_new) for each in report.refusals] == [("t/bad.csv", False)]
-    assert {path: content for path, content in any_lake.everything().items() if "/holds/" not in path} == before
+    assert {
+        path: content for path, content in any_lake.everything().items() if "/holds/" not in path
+    } == before
 
 
 def test_a_new_file_is_the_only_one_opened(any_lake, opened):
@@ -62,7 +64,10 @@ def test_a_moved_file_keeps_its_rows_under_its_new_name_and_frees_the_old(any_la
     any_lake.load({"t/current.csv": ids(1)})
     any_lake.move("t/current.csv", "t/2024/old.csv")
     any_lake.load({"t/current.csv": ids(2)})
-    assert [(row["id"], row["_source_file"]) for row in any_lake.rows()] == [(1, "t/2024/old.csv"), (2, "t/current.csv")]
+    assert [(row["id"], row["_source_file"]) for row in any_lake.rows()] == [
+        (1, "t/2024/old.csv"),
+        (2, "t/current.csv"),
+    ]
 
 
 def test_a_copy_does_not_bring_back_rows_that_were_corrected(lake):
@@ -186,7 +191,9 @@ def test_a_file_that_changes_while_it_is_read_waits_for_the_next_run(lake, monke
 
 def test_hidden_and_excluded_files_are_no_sources(lake):
     lake.configure(exclude=["*.pdf", "drafts/"])
-    junk = dict.fromkeys(["t/.x", "t/_old/a.csv", "t/~$a.xlsx", "t/A.PDF", "t/drafts/a", "t/Thumbs.db"], b"\0\1")
+    junk = dict.fromkeys(
+        ["t/.x", "t/_old/a.csv", "t/~$a.xlsx", "t/A.PDF", "t/drafts/a", "t/Thumbs.db"], b"\0\1"
+    )
     assert lake.load({"t/a.csv": ids(1)} | junk).ok
 
 

@@ -5,7 +5,7 @@ import pytest
 from lakewright import Lake
 from lakewright.errors import SettingsError, UsageError
 from lakewright.ledger.publish import holding
-from tests.pipeline.observed_lake import ObservedLake
+from tests.lakes import TrialLake
 
 JAN = "Order No.,Amount,Due\n1,€1.50,01/02/2024\n2,€2.50,03/04/2024\n"
 FEB = "Order No.,Amount,Due\n3,€3.50,05/06/2024\n"
@@ -15,13 +15,13 @@ AT_LEAST_ONE = "{type: expect_column_values_to_be_between, column: order_no, min
 
 @pytest.fixture
 def lake(lake_address):
-    return ObservedLake(lake_address)
+    return TrialLake(lake_address)
 
 
 @pytest.fixture
 def loaded(lake):
-    lake.put("orders/jan.csv", JAN)
-    lake.put("orders/feb.csv", FEB)
+    lake.put({"orders/jan.csv": JAN})
+    lake.put({"orders/feb.csv": FEB})
     assert lake.run().ok
     return lake
 
@@ -42,13 +42,13 @@ def test_a_folder_that_does_not_exist_is_a_wrong_call(tmp_path):
 
 
 def test_wrong_settings_are_a_wrong_call(lake):
-    lake.configure("defaults: {mood: mirror}")
+    lake.write_settings("defaults: {mood: mirror}")
     with pytest.raises(SettingsError):
         lake.status()
 
 
 def test_before_the_first_run_every_file_is_pending_and_nothing_is_written(lake):
-    lake.put("orders/jan.csv", JAN)
+    lake.put({"orders/jan.csv": JAN})
     before = lake.storage.entries("")
     assert pending(lake) == {"orders/jan.csv": "new"}
     assert "orders/jan.csv" in lake.report()
@@ -56,7 +56,7 @@ def test_before_the_first_run_every_file_is_pending_and_nothing_is_written(lake)
 
 
 def test_a_table_is_counted_and_described(loaded):
-    loaded.put("orders/mar.csv", "Order No.,Amount,Due\n4,€1.00,\nfive,€2.00,\n6,€1.00,\n")
+    loaded.put({"orders/mar.csv": "Order No.,Amount,Due\n4,€1.00,\nfive,€2.00,\n6,€1.00,\n"})
     loaded.run()
     status = loaded.status()
     (table,) = status.tables
@@ -73,9 +73,9 @@ def test_a_table_is_counted_and_described(loaded):
 
 
 def test_new_changed_and_moved_files_are_pending(loaded):
-    loaded.put("orders/jan.csv", JAN + "9,€9.00,\n")
-    loaded.put("orders/mar.csv", FEB.replace("3,", "4,"))
-    loaded.put("orders/2024/feb.csv", FEB)
+    loaded.put({"orders/jan.csv": JAN + "9,€9.00,\n"})
+    loaded.put({"orders/mar.csv": FEB.replace("3,", "4,")})
+    loaded.put({"orders/2024/feb.csv": FEB})
     loaded.remove("orders/feb.csv")
     assert pending(loaded) == {
         "orders/jan.csv": "changed",
@@ -88,13 +88,13 @@ def test_new_changed_and_moved_files_are_pending(loaded):
 
 
 def test_a_file_that_was_only_touched_is_not_pending(loaded):
-    loaded.put("orders/jan.csv", JAN)
+    loaded.put({"orders/jan.csv": JAN})
     assert pending(loaded) == {}
 
 
 def test_a_lake_that_was_only_moved_is_not_pending(tmp_path):
-    lake = ObservedLake(tmp_path / "here")
-    lake.put("orders/jan.csv", JAN)
+    lake = TrialLake(tmp_path / "here")
+    lake.put({"orders/jan.csv": JAN})
     lake.run()
     shutil.copytree(tmp_path / "here", tmp_path / "there", copy_function=shutil.copy)
     assert pending(Lake(tmp_path / "there")) == {}
@@ -104,12 +104,12 @@ def test_a_removed_file_is_pending_only_in_mirror_mode(loaded):
     loaded.remove("orders/feb.csv")
     assert pending(loaded) == {}
     assert loaded.status().tables[0].sources_gone == 1
-    loaded.configure("defaults: {mode: mirror}")
+    loaded.write_settings("defaults: {mode: mirror}")
     assert pending(loaded) == {"orders/feb.csv": "removed"}
 
 
 def test_changed_settings_are_pending(loaded):
-    loaded.configure("tables: {orders: {day_first: true}}")
+    loaded.write_settings("tables: {orders: {day_first: true}}")
     assert pending(loaded) == {"orders": "settings", "orders/jan.csv": "reread", "orders/feb.csv": "reread"}
 
 
@@ -119,7 +119,7 @@ def test_a_missing_part_is_pending(loaded):
 
 
 def test_a_twin_is_skipped_and_not_pending(loaded):
-    loaded.put("orders/jan (1).csv", JAN)
+    loaded.put({"orders/jan (1).csv": JAN})
     status = loaded.status()
     assert [(each.file, each.reason) for each in status.skipped] == [
         ("orders/jan (1).csv", "it has the same content as orders/jan.csv")
@@ -128,12 +128,12 @@ def test_a_twin_is_skipped_and_not_pending(loaded):
 
 
 def test_a_refused_file_is_listed_until_it_is_removed(loaded):
-    loaded.put("orders/scan.pdf", PDF)
+    loaded.put({"orders/scan.pdf": PDF})
     (refusal,) = loaded.run().refusals
     status = loaded.status()
     assert [(each.file, each.reason) for each in status.refused] == [("orders/scan.pdf", refusal.message)]
     assert (status.ok, status.pending, status.runs[0].files_refused) == (False, (), 1)
-    loaded.configure("defaults: {max_bad_rows: 0.5}")
+    loaded.write_settings("defaults: {max_bad_rows: 0.5}")
     assert pending(loaded) == {"orders/scan.pdf": "retry"}
     assert loaded.status().refused
     loaded.remove("orders/scan.pdf")
@@ -141,11 +141,11 @@ def test_a_refused_file_is_listed_until_it_is_removed(loaded):
 
 
 def test_a_table_stays_held_back_until_the_cause_is_gone(loaded):
-    loaded.configure(f"tables: {{orders: {{expectations: [{AT_LEAST_ONE}]}}}}")
+    loaded.write_settings(f"tables: {{orders: {{expectations: [{AT_LEAST_ONE}]}}}}")
     loaded.run()
-    loaded.put("orders/mar.csv", FEB.replace("3,", "0,"))
+    loaded.put({"orders/mar.csv": FEB.replace("3,", "0,")})
     loaded.run()
-    loaded.put("orders_old/a.csv", JAN)
+    loaded.put({"orders_old/a.csv": JAN})
     loaded.run("orders_old")
     (held,) = loaded.status().held_back
     assert held.table == "orders"
@@ -163,7 +163,7 @@ def test_a_damaged_ledger_is_told_and_hides_no_other_table(loaded):
 
 
 def test_a_half_done_publish_counts_as_published_and_is_left_alone(loaded):
-    loaded.put("orders/feb.csv", FEB + "4,€77.25,\n")
+    loaded.put({"orders/feb.csv": FEB + "4,€77.25,\n"})
     loaded.run_until_the_commit()
     before = loaded.storage.entries("")
     assert loaded.status().tables[0].rows == 4

@@ -45,17 +45,25 @@ def test_empty_sections_are_no_settings(text):
 
 def test_names_stay_as_they_were_typed():
     settings = parse("defaults: {null_values: [NO, null, 010], sheets: [2024], rename: {no: on}}").defaults
-    assert (settings.null_values, settings.sheets, settings.rename) == (("NO", "null", "010"), ("2024",), {"no": "on"})
+    assert (settings.null_values, settings.sheets, settings.rename) == (
+        ("NO", "null", "010"),
+        ("2024",),
+        {"no": "on"},
+    )
 
 
 def test_a_tables_settings_lie_over_the_defaults_but_cannot_undo_a_drop():
-    settings = parse("defaults: {day_first: true, mode: mirror, drop: [a]}\ntables: {t: {mode: append, drop: [b]}}")
+    settings = parse(
+        "defaults: {day_first: true, mode: mirror, drop: [a]}\ntables: {t: {mode: append, drop: [b]}}"
+    )
     own = settings.of("t")
     assert (own.day_first, own.mode, own.drop) == (True, "append", ("a", "b"))
 
 
 def test_the_json_schema_takes_good_settings_and_refuses_a_misspelt_one():
     schema = Settings.model_json_schema()
-    jsonschema.validate(yaml.safe_load("tables: {t: {drop: [a], expectations: [{type: x, column: a}]}}"), schema)
+    jsonschema.validate(
+        yaml.safe_load("tables: {t: {drop: [a], expectations: [{type: x, column: a}]}}"), schema
+    )
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"tables": {"t": {"dorp": ["a"]}}}, schema)

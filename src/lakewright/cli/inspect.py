@@ -8,7 +8,8 @@ from rich.text import Text
 
 from lakewright import api
 from lakewright.cli.rows import as_grid
-from lakewright.cli.terminal import bullet, console, counted, grid, plain
+from lakewright.cli.terminal import bullet, console, grid, plain
+from lakewright.words import counted
 
 
 def inspect(
@@ -30,6 +31,8 @@ def inspect(
         out.print(as_grid(table.first_rows), Text(), sep="\n")
         for row in table.first_quarantined.to_pylist():
             bullet(out, "!", f"line {row['line']}: {row['reason']}", "yellow")
+        for note in table.notes:
+            bullet(out, "·", note, "cyan")
     if not inspection.tables:
         out.print(plain(f"{file}: {counted(0, 'row')}", "bold"))
     for note in inspection.notes:

@@ -8,7 +8,8 @@ import typer
 
 from lakewright.api import Lake
 from lakewright.cli.rows import as_grid, write_csv, write_json
-from lakewright.cli.terminal import LakeArgument, console, counted
+from lakewright.cli.terminal import LakeArgument, console
+from lakewright.words import counted
 
 _ROWS_SHOWN = 200
 

@@ -13,10 +13,11 @@ from rich.filesize import decimal
 from rich.text import Text
 
 from lakewright.api import Lake
-from lakewright.cli.terminal import JsonOption, LakeArgument, bullet, console, counted, grid, plain
+from lakewright.cli.terminal import JsonOption, LakeArgument, bullet, console, grid, plain
+from lakewright.words import counted
 
 if TYPE_CHECKING:
-    from lakewright.pipeline.status_model import (
+    from lakewright.pipeline.status.model import (
         ColumnStatus,
         LakeStatus,
         Notice,

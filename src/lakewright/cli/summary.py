@@ -9,7 +9,8 @@ from rich.console import Console
 from rich.filesize import decimal
 from rich.text import Text
 
-from lakewright.cli.terminal import bullet, counted, grid, plain
+from lakewright.cli.terminal import bullet, grid, plain
+from lakewright.words import counted
 
 if TYPE_CHECKING:
     from lakewright.model import RunReport, TableRun

@@ -45,7 +45,3 @@ def grid(headers: Sequence[str], rows: Iterable[Sequence[str | Text]], right: It
 
 def bullet(out: Console, mark: str, text: str, style: str = "") -> None:
     out.print(Text("  ") + Text(mark, style) + Text(" ") + plain(text), soft_wrap=True)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

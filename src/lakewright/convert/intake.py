@@ -85,6 +85,7 @@ class Intake:
                 sheet.facts,
                 sheet.decimal_mark,
                 sheet.types,
+                sheet.notes,
             )
             for block in sheet.blocks:
                 if rows := block.cells.num_rows + len(block.bad_rows):

@@ -16,6 +16,7 @@ from lakewright.errors import HeldBackError
 from lakewright.zones import Partition
 
 ROW_GROUP_BYTES = 40 * limits.MIB
+_FORMAT = {"lakewright.format_version": "1"}
 _GZIP_LEVEL = 1  # level 9 takes 12 times as long, for a file a tenth smaller
 _PART_BYTES = 256 * limits.MIB
 _OPEN_FILES = 64
@@ -132,6 +133,7 @@ class _File:
             store_decimal_as_integer=True,
             store_schema=False,
         )
+        writer.add_key_value_metadata(_FORMAT)
         return cls(path, partition, first.schema, sink, writer)
 
     def write(self, rows: pa.Table) -> None:

@@ -1,6 +1,6 @@
 """What reading a file found out about it: enough to name and type its columns without its rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -94,6 +94,7 @@ class SheetSurvey:
     facts: Mapping[str, str] = field(default_factory=dict)
     decimal_mark: str | None = None
     types: Mapping[str, Scalar] = field(default_factory=dict)
+    notes: Sequence[str] = ()
     root: Seen = field(default_factory=lambda: Seen("", 0))
     rows: int = 0
     """All that were read, bad ones included."""

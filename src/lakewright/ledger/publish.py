@@ -9,9 +9,10 @@ from contextlib import contextmanager, suppress
 
 from lakewright.errors import HeldBackError, StorageError
 from lakewright.ledger.contracts import contract_path
+from lakewright.ledger.owners import claim, release
 from lakewright.ledger.records import Ledger, read_ledger, write_ledger
 from lakewright.storage.base import Hold, Storage
-from lakewright.zones import HOLDS, OWNERS, STAGING
+from lakewright.zones import HOLDS, STAGING
 
 
 def staging_folder(folder: str) -> str:
@@ -33,7 +34,7 @@ def holding(storage: Storage, folder: str, wait_seconds: float) -> Iterator[tupl
 
 def commit(storage: Storage, hold: Hold, before: Ledger, after: Ledger) -> None:
     for table in after.tables.keys() - before.tables.keys() - {after.folder}:
-        _claim(storage, table, after.folder)
+        claim(storage, table, after.folder)
     if after.intent:
         storage.flush(after.intent.staged.values())
     hold.confirm()
@@ -44,20 +45,13 @@ def commit(storage: Storage, hold: Hold, before: Ledger, after: Ledger) -> None:
         raise StorageError(
             error.problem, error.place, "The change is recorded, and the next run completes it."
         ) from None
-    storage.delete(f"{OWNERS}/{table}" for table in before.tables.keys() - after.tables.keys())
+    release(storage, before.tables.keys() - after.tables.keys())
 
 
 def whereabouts(storage: Storage, ledger: Ledger, path: str) -> str:
     """Return where a part can be read now, which is in staging while its intent is open."""
     staged = ledger.intent.staged.get(path) if ledger.intent else None
     return staged if staged and storage.entry(staged) else path
-
-
-def _claim(storage: Storage, table: str, folder: str) -> None:
-    """Sheet 'b c' of folder 'a' and sheet 'c' of folder 'a b' both want table a_b_c."""
-    path = f"{OWNERS}/{table}"
-    if not storage.create(path, folder.encode()) and storage.read(path) != folder.encode():
-        raise HeldBackError(f"two folders claim the same table name, {table}", folder, "Rename one of them.")
 
 
 def _finish(storage: Storage, hold: Hold, ledger: Ledger) -> Ledger:

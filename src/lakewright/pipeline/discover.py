@@ -10,6 +10,7 @@ from pyarrow.fs import FileSystem
 
 from lakewright.convert.names import safe_name
 from lakewright.errors import HeldBackError
+from lakewright.ledger import records
 from lakewright.settings.model import Settings
 from lakewright.storage.base import Entry, Storage
 from lakewright.zones import RAW, is_hidden
@@ -64,6 +65,11 @@ def discover(storage: Storage, settings: Settings, roots: Iterable[str] | None =
         if not is_hidden(source) and not _is_excluded(source, (*patterns, *_CLUTTER)):
             folders.setdefault(name, Folder(name)).sources[source] = entry
     return folders
+
+
+def all_folders(storage: Storage, settings: Settings) -> dict[str, Folder]:
+    """A folder that has left raw/ lives on in its ledger."""
+    return {name: Folder(name) for name in records.folders(storage)} | discover(storage, settings)
 
 
 def _list(storage: Storage, root: str) -> list[Entry]:

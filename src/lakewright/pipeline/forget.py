@@ -15,10 +15,10 @@ from lakewright.model import RunReport, TableRun
 from lakewright.pipeline.assembly import Assembly
 from lakewright.pipeline.context import Context, new_run_id
 from lakewright.pipeline.discover import folder_name
-from lakewright.pipeline.notes import listed
 from lakewright.settings.load import suggestion
 from lakewright.settings.model import Settings
 from lakewright.storage.base import Storage
+from lakewright.words import listed
 from lakewright.zones import CURATED, RAW
 
 

@@ -43,6 +43,7 @@ class InspectedTable:
     rows_quarantined: int
     first_rows: pa.Table
     first_quarantined: pa.Table
+    notes: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,7 @@ def inspect(file: Path, rows: int) -> Inspection:
             converted = convert(ConvertTask((piece,), disk, brief, staging, Orders.of(blueprint)))
         plans = {name: plan for name, plan in blueprint.tables.items() if plan.recipes}
         tables = [_table(name, plan, survey.sheets, converted.parts, rows) for name, plan in plans.items()]
-    return Inspection(
-        str(file), tables, [*survey.notes, *(note for plan in plans.values() for note in plan.notes)]
-    )
+    return Inspection(str(file), tables, survey.notes)
 
 
 def _place(file: Path) -> tuple[str, Brief]:
@@ -103,6 +102,7 @@ def _table(
             [each.name for each in plan.contract.published]
         ),
         first_quarantined=_head(set_aside, quarantine.SCHEMA, rows),
+        notes=[*(note for sheet in own for note in sheet.notes), *plan.notes],
     )
 
 

@@ -7,13 +7,18 @@ from lakewright.convert.planning.blueprint import Recipe
 from lakewright.ledger.changes import Changes
 from lakewright.ledger.records import FileRecord, Ledger
 from lakewright.model import Refusal
+from lakewright.words import listed
 
-_NAMED = 3
+_WHY_SKIPPED = {
+    "twin": "it has the same content as {twin}",
+    "superseded": "mode is latest and a newer file arrived",
+    "forgotten": "its content was forgotten",
+}
 
 
-def listed(names: Sequence[str]) -> str:
-    rest = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + rest
+def why_skipped(record: FileRecord) -> str:
+    """Return nothing for a file that is loaded or refused."""
+    return _WHY_SKIPPED.get(record.state, "").format(twin=record.detail)
 
 
 def by_source(notes: Iterable[tuple[str, str]]) -> list[str]:
@@ -27,13 +32,8 @@ def by_source(notes: Iterable[tuple[str, str]]) -> list[str]:
 def about_files(ledger: Ledger, changes: Changes) -> Iterator[tuple[str, str]]:
     """Tell what became of the files that were not read, where that is news."""
     for source, record in changes.files.items():
-        if record.state in ("twin", "superseded", "forgotten") and _is_news(ledger, source, record):
-            why = {
-                "twin": f"it has the same content as {record.detail}",
-                "superseded": "mode is latest and a newer file arrived",
-                "forgotten": "its content was forgotten",
-            }
-            yield source, f"left out, as {why[record.state]}"
+        if record.state != "loaded" and (why := why_skipped(record)) and _is_news(ledger, source, record):
+            yield source, f"left out, as {why}"
     for source, fate in changes.fates.items():
         if fate:
             yield source, f"moved to {fate}"

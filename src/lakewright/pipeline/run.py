@@ -11,14 +11,13 @@ from tempfile import TemporaryDirectory
 
 from lakewright.engines.local import LocalEngine
 from lakewright.errors import HeldBackError, LakewrightError, StorageError, UsageError
-from lakewright.ledger import records
 from lakewright.ledger.contracts import contract_tables
 from lakewright.ledger.publish import commit, holding
 from lakewright.ledger.records import Ledger, read_ledger
 from lakewright.ledger.runs import save_run
 from lakewright.model import Refusal, RunReport
 from lakewright.pipeline.context import Context, OnProgress, new_run_id
-from lakewright.pipeline.discover import Folder, discover, root_of
+from lakewright.pipeline.discover import Folder, all_folders, discover, root_of
 from lakewright.pipeline.named_columns import check_tables, names_columns
 from lakewright.pipeline.proposal import Proposal, propose
 from lakewright.settings.load import parse_settings, suggestion
@@ -38,7 +37,7 @@ class RunOptions:
 def run(storage: Storage, options: RunOptions) -> RunReport:
     started, clock = datetime.now(UTC), time.monotonic()
     settings = parse_settings(storage.read(SETTINGS))
-    folders = {name: Folder(name) for name in records.folders(storage)} | discover(storage, settings)
+    folders = all_folders(storage, settings)
     if not folders:
         raise UsageError("there are no files to convert", storage.address, f"Put them in {RAW}/<table>/.")
     notes = check_tables(settings, folders)

@@ -10,12 +10,12 @@ from lakewright.convert.planning.routing import route
 from lakewright.convert.survey import SheetSurvey
 from lakewright.errors import SourceError
 from lakewright.ledger.changes import Changes, plan_changes
+from lakewright.ledger.owners import owner_of
 from lakewright.ledger.records import FileRecord, read_ledger
 from lakewright.pipeline.context import Context
 from lakewright.pipeline.conversion import Conversion
 from lakewright.pipeline.discover import discover, root_of
 from lakewright.pipeline.standing import Standing, refused_for_now
-from lakewright.zones import OWNERS
 
 _TOLERATED_BAD_ROWS = 5
 
@@ -88,7 +88,7 @@ def _is_taken(context: Context, table: str, folder: str) -> bool:
         other = read_ledger(context.storage, table)
         if other.tables or table in discover(context.storage, context.settings):
             return True
-    return context.storage.read(f"{OWNERS}/{table}") not in (None, folder.encode())
+    return owner_of(context.storage, table) not in (None, folder)
 
 
 def _spoilt(
@@ -108,6 +108,8 @@ def _spoilt(
 
 def _changed_meanwhile(context: Context, read: Mapping[str, FileRecord]) -> dict[str, SourceError]:
     folders = discover(context.storage, context.settings, set(map(root_of, read))).values()
-    now = {source: (entry.size, entry.stamp) for folder in folders for source, entry in folder.sources.items()}
+    now = {
+        source: (entry.size, entry.stamp) for folder in folders for source, entry in folder.sources.items()
+    }
     why = SourceError("changed while it was being read", fix="Run again once it is complete.")
     return {source: why for source, record in read.items() if now.get(source) != (record.size, record.stamp)}

@@ -18,6 +18,7 @@ from lakewright.pipeline.gates import GateTask, Judged, run_gates
 from lakewright.pipeline.selection import Selection
 from lakewright.pipeline.standing import Standing, missing_parts
 from lakewright.quality.gates import columns_named
+from lakewright.words import listed
 from lakewright.zones import CURATED, QUARANTINE
 
 _UNJUDGED = Judged((), {}, ())
@@ -75,7 +76,7 @@ class Stager:
         if part.zone == CURATED and (
             lost := [source for source in part.rows if amendment.keeps_rows_of([source])]
         ):
-            problem = f"{part.path} is missing, and {notes.listed(lost)} cannot be read again"
+            problem = f"{part.path} is missing, and {listed(lost)} cannot be read again"
             raise HeldBackError(problem, amendment.table, "Restore one or the other, or forget those files.")
         return False
 
@@ -147,10 +148,11 @@ class Stager:
         )
 
     def _notes_of(self, source: str, table: str) -> list[str]:
-        """A workbook's notes stand under the first table that it feeds."""
+        """Those on a whole workbook stand under the first table that it feeds."""
         survey = self.conversion.surveys[source]
-        is_first = survey.sheets[0].id in self.selection.blueprint.tables[table].recipes
-        return survey.notes if is_first else []
+        recipes = self.selection.blueprint.tables[table].recipes
+        own = [note for sheet in survey.sheets if sheet.id in recipes for note in sheet.notes]
+        return [*survey.notes, *own] if survey.sheets[0].id in recipes else own
 
 
 def _hold(table: str, check: Check) -> Refusal:

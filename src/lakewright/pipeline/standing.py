@@ -9,11 +9,12 @@ from lakewright.convert.planning.blueprint import Brief
 from lakewright.errors import HeldBackError
 from lakewright.ledger.changes import Changes
 from lakewright.ledger.contracts import ContractFile, contract_path, read_contract
+from lakewright.ledger.owners import owner_of
 from lakewright.ledger.records import FileRecord, Ledger
 from lakewright.pipeline.context import Context
 from lakewright.pipeline.discover import Folder, digest
 from lakewright.settings.model import Settings
-from lakewright.zones import CURATED, OWNERS, QUARANTINE, RAW, is_hidden
+from lakewright.zones import CURATED, QUARANTINE, RAW, is_hidden
 
 _POLICIES = {"exclude", "mode", "on_new_column", "on_duplicate_file", "max_bad_rows"}
 """Settings that decide which files load, but not how their rows come out."""
@@ -75,8 +76,8 @@ class Standing:
 
 def take_stock(context: Context, folder: Folder, ledger: Ledger) -> Standing:
     folder.check_is_unclaimed()
-    if folder.sources and not ledger.tables and (owner := context.storage.read(f"{OWNERS}/{folder.name}")):
-        problem = f"{RAW}/{min(folder.roots)} and a worksheet in {owner.decode()} claim the same table name"
+    if folder.sources and not ledger.tables and (owner := owner_of(context.storage, folder.name)):
+        problem = f"{RAW}/{min(folder.roots)} and a worksheet in {owner} claim the same table name"
         raise HeldBackError(problem, folder.name, "Rename the folder.")
     prefix = f"{folder.name}_"
     names = [name for name in context.contract_tables if name == folder.name or name.startswith(prefix)]

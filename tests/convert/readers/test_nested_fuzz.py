@@ -3,7 +3,8 @@ import random
 
 import pytest
 
-from lakewright.convert.readers import json_rows, xml_rows
+from lakewright.convert.readers.json import reader as json_reader
+from lakewright.convert.readers.xml import reader as xml_reader
 from lakewright.errors import SourceError
 from tests.convert.readers.nested import read_with
 
@@ -37,11 +38,11 @@ def mutate(content, chance):
 @pytest.mark.parametrize(
     ("reader", "content"),
     [
-        (json_rows, f"{RECORD}\n" * 3),
-        (json_rows, f"[{RECORD},\n{RECORD}]"),
-        (json_rows, f'{{"rows": [{RECORD},\n{RECORD}]}}'),
-        (xml_rows, f"<?xml version='1.0'?><!DOCTYPE r [<!ENTITY e 'v'>]><r xmlns:x='urn:x'>{ROW * 2}</r>"),
-        (xml_rows, NOTICE),
+        (json_reader, f"{RECORD}\n" * 3),
+        (json_reader, f"[{RECORD},\n{RECORD}]"),
+        (json_reader, f'{{"rows": [{RECORD},\n{RECORD}]}}'),
+        (xml_reader, f"<?xml version='1.0'?><!DOCTYPE r [<!ENTITY e 'v'>]><r xmlns:x='urn:x'>{ROW * 2}</r>"),
+        (xml_reader, NOTICE),
     ],
     ids=["lines", "array", "wrapped", "xml", "notice"],
 )

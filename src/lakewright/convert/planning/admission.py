@@ -11,6 +11,7 @@ from lakewright.convert.planning.routing import route, worksheet_key
 from lakewright.convert.survey import SheetSurvey
 from lakewright.errors import SourceError
 from lakewright.settings.model import TableSettings
+from lakewright.words import listed
 
 _Columns = dict[str, str]
 """Names, by what is left of them without case, spacing and punctuation."""
@@ -86,7 +87,7 @@ class _Door:
             return None
         strange = [name for key, name in columns.items() if key not in self._known and key not in self._named]
         if len(strange) * 2 > len(columns):
-            problem = f"most of its columns ({_listed(strange)}) are unknown to table {self._table}"
+            problem = f"most of its columns ({listed(strange)}) are unknown to table {self._table}"
             return SourceError(
                 problem, fix="Move it to a folder of its own, or name them under rename or types."
             )
@@ -95,13 +96,9 @@ class _Door:
                 f"it would take table {self._table} past the limit of {limits.COLUMNS:,} columns"
             )
         if strange and (lacking := sorted(self._dropped & self._known - columns.keys())):
-            problem = f"it lacks the dropped column {_listed(lacking)} but brings {_listed(strange)}"
+            problem = f"it lacks the dropped column {listed(lacking)} but brings {listed(strange)}"
             return SourceError(problem, fix="Name the new column under drop, rename or types.")
         if strange and self._is_established and self._settings.on_new_column == "refuse":
-            problem = f"it brings the new column {_listed(strange)}, and on_new_column is refuse"
+            problem = f"it brings the new column {listed(strange)}, and on_new_column is refuse"
             return SourceError(problem, fix="Name the column under types, rename or drop to admit it.")
         return None
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + (", …" if len(names) > 5 else "")

@@ -14,6 +14,7 @@ from lakewright.convert.values.conventions import Convention
 from lakewright.convert.values.evidence import FEW_STRAYS
 from lakewright.convert.values.inference import Typing
 from lakewright.scalars import STRING
+from lakewright.words import listed
 
 
 def draw(brief: Brief, sheets: Sequence[SheetSurvey]) -> Blueprint:
@@ -134,12 +135,20 @@ class _Planner:
         return samples
 
     def _notes(self) -> Iterator[str]:
+        """Columns that have the same fix, or rest on the same assumption, hear of it once."""
+        texts: dict[str, list[str]] = {}
+        assumed: dict[str, list[str]] = {}
         for leaf in self._leaves:
             decision = self._decisions[leaf.path]
-            if decision.needs_attention:
-                yield f"column {leaf.path} is text: {decision.reason}"
+            if decision.fix:
+                texts.setdefault(decision.fix, []).append(leaf.path)
             for assumption in self._typist.assumptions(leaf, decision.typing.scalar):
-                yield f"column {leaf.path}: {assumption}"
+                assumed.setdefault(assumption, []).append(leaf.path)
+        yield from (f"column {listed(paths)}: {assumption}" for assumption, paths in assumed.items())
+        for fix, paths in sorted(texts.items(), key=lambda group: len(group[1])):
+            for path in paths:
+                advice = f"; {fix}" if path == paths[0] else ""
+                yield f"column {path} stays text: {self._decisions[path].reason}{advice}"
 
 
 def _dropped(drafts: Sequence[Draft], sheet: SheetId, above: tuple[Key, ...]) -> Iterator[tuple[Key, ...]]:

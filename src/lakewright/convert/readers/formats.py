@@ -55,13 +55,13 @@ def _read_as(name: sniff.Format, source: Source) -> Iterator[Sheet]:
 
         return workbook.read(source)
     if name == "json":
-        from lakewright.convert.readers import json_rows
+        from lakewright.convert.readers.json import reader as json_reader
 
-        return json_rows.read(source)
+        return json_reader.read(source)
     if name in ("xml", "eurlex"):
-        from lakewright.convert.readers import xml_rows
+        from lakewright.convert.readers.xml import reader as xml_reader
 
-        return xml_rows.read(source)
+        return xml_reader.read(source)
     return delimited.read(source)
 
 

@@ -78,6 +78,8 @@ class Sheet:
     """Positions of columns with fractions that the reader itself wrote out, with a point."""
     types: Mapping[str, Scalar] = field(default_factory=dict)
     """Types that the format fixes, by header. In a nested column, the type of every leaf."""
+    notes: Sequence[str] = ()
+    """Those that concern only this one of the file's sheets."""
 
 
 class CannotSplitError(Exception):

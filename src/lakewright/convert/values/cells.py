@@ -18,6 +18,7 @@ from lakewright.convert.values.traits import PLACEHOLDER, TEXT, Trait
 Test = Callable[[Trait], object]
 
 _NINES = pa.array(list(bytes.maketrans(b"012345678", b"9" * 9)), pa.uint8())
+_NO_MONTH_OR_DAY = r"^\s*\d+[-/.](0+|3[2-9]|[4-9]\d)[-/.]"
 
 
 class _Group(NamedTuple):
@@ -44,6 +45,7 @@ class Cells:
             trait = trait_of(shape, date_formats)
             self._groups.append(_Group(shape, TEXT if trait is PLACEHOLDER and not placeholders else trait))
         self._check_calendar()
+        self._check_short_years()
         self._find_leading_zeros()
         self._read_exponents()
         self._check_long_numbers()
@@ -144,6 +146,12 @@ class Cells:
         if self.has(_is_fine):
             coarse = pc.equal(either, pc.floor_temporal(either, unit="millisecond"))
             self._learn(_is_fine, "fineness", pc.if_else(coarse, "millisecond", "microsecond"))
+
+    def _check_short_years(self) -> None:
+        """18.00.00 is a time of day: in no order is its middle a month or a day."""
+        if self.has(lambda trait: trait.short_year):
+            possible = pc.invert(pc.match_substring_regex(self.text, _NO_MONTH_OR_DAY))
+            self._split(lambda trait: trait.short_year, possible, _unless_impossible)
 
     def _find_leading_zeros(self) -> None:
         if not self.has(_is_number):

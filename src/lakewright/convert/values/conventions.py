@@ -75,7 +75,11 @@ def proven_by(evidence: Evidence) -> Convention:
     marks: Counter[str] = Counter()
     orders: Counter[bool] = Counter()
     for trait, count in evidence.counts.items():
-        if trait.kind == "number" and not (trait.point and trait.comma) and not (trait.quoted or trait.address):
+        if (
+            trait.kind == "number"
+            and not (trait.point and trait.comma)
+            and not (trait.quoted or trait.address)
+        ):
             marks["." if trait.point else ","] += count
         elif trait.day_first != trait.month_first:
             orders[trait.day_first] += count

@@ -20,6 +20,7 @@ from lakewright.scalars import (
     TIMESTAMP_MICROS,
     Scalar,
 )
+from lakewright.words import counted
 
 MOMENT_TYPES = {"day": DATE, "millisecond": TIMESTAMP, "microsecond": TIMESTAMP_MICROS}
 _FINENESS = list(MOMENT_TYPES.values())
@@ -45,7 +46,8 @@ class Typing:
 class Decision(NamedTuple):
     typing: Typing
     reason: str
-    needs_attention: bool = False
+    fix: str = ""
+    """What the user can do, where the type may not be the one that they want."""
 
 
 class Value(NamedTuple):
@@ -99,7 +101,7 @@ def infer(values: Sequence[Value]) -> Decision:
     if "ambiguous" in families:
         value = next(value for value in values if value.family == "ambiguous")
         setting = value.convention.open_question(value.trait)
-        return Decision(Typing(), f"{value.example!r} can be read in more than one way; set {setting}", True)
+        return Decision(Typing(), f"{value.example!r} can be read in more than one way", f"set {setting}")
     if families == {"boolean"}:
         return Decision(Typing(BOOLEAN, True), "true or false")
     if families == {"moment"}:
@@ -178,13 +180,21 @@ def _as_number(values: Sequence[Value]) -> Decision:
     unit = _unit(values, None)
     if other := next((value for value in values if not has_unit(value.trait, unit)), None):
         usual = next(value for value in values if value.trait.unit == unit)
-        return Decision(Typing(STRING, True), f"{usual.example!r} and {other.example!r} differ in unit", True)
+        return Decision(
+            Typing(STRING, True),
+            f"{usual.example!r} and {other.example!r} differ in unit",
+            "give all its values one unit",
+        )
     extent = _Extent()
     for value in values:
         extent = extent.including(value)
     scalar = extent.narrowest()
     if scalar is None:
-        return Decision(Typing(STRING, True), f"no number type holds all its digits, past {MAX_DIGITS}", True)
+        return Decision(
+            Typing(STRING, True),
+            f"no number type holds all its digits, past {MAX_DIGITS}",
+            "set types to double to round them",
+        )
     if scalar.name == "decimal":
         reason = f"exact numbers with up to {extent.fraction} fraction digits"
     else:
@@ -208,10 +218,8 @@ def _as_text(values: Sequence[Value]) -> Decision:
         return Decision(text, "text")
     examples = ", ".join(repr(value.example[:40]) for value in strays[:3])
     others = {"number": "numbers", "moment": "dates", "boolean": "booleans"}[usual]
-    reason = (
-        f"{count} of its values, such as {examples}, {'is' if count == 1 else 'are'} not like its {others}"
-    )
-    return Decision(text, f"{reason}; correct them and run with --rebuild, or set types or null_values", True)
+    reason = f"{counted(count, 'stray value')} among its {others} ({examples})"
+    return Decision(text, reason, "correct the strays and run with --rebuild, or set types or null_values")
 
 
 def _unit(numbers: Sequence[Value], floor: Typing | None) -> str:

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lakewright.pipeline.report.display import FILTERS, visible
 from lakewright.pipeline.report.sections import Section, section
-from lakewright.pipeline.status import Overview, overview
+from lakewright.pipeline.status.overview import Overview, overview
 from lakewright.storage.base import Storage
 
 _LAST_RUNS = 200

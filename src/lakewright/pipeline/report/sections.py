@@ -13,9 +13,9 @@ from lakewright.model import Check, RunReport
 from lakewright.pipeline.report.history import History
 from lakewright.pipeline.report.profiles import Profile, profile, scalar_paths
 from lakewright.pipeline.report.reasons import Reason, group_reasons
-from lakewright.pipeline.secrecy import about_to_be_dropped
-from lakewright.pipeline.status import Overview
-from lakewright.pipeline.status_model import ColumnStatus, TableStatus
+from lakewright.pipeline.status.model import ColumnStatus, TableStatus
+from lakewright.pipeline.status.overview import Overview
+from lakewright.pipeline.status.secrecy import about_to_be_dropped
 from lakewright.settings.model import TableSettings
 from lakewright.zones import CURATED, QUARANTINE
 

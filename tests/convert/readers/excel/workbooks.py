@@ -113,6 +113,7 @@ def load(content, sheet_settings=None, **settings):
     )
     for sheet in read(source):
         result.sheets.append(sheet)
+        result.notes += sheet.notes
         for block in sheet.blocks:
             table = result.tables.setdefault(sheet.worksheet, [block.cells.schema.names])
             table += map(list, zip(*(column.to_pylist() for column in block.cells.columns), strict=True))

@@ -182,8 +182,12 @@ def test_a_merged_header_over_text_is_joined():
     assert read("Id,Name,Name|Id,First,Last|a,Ann,Lee|b,Bo,Kim") == ("Id,Name First,Name Last", 2)
 
 
-def test_a_header_that_is_one_cell_off_costs_no_rows():
-    assert read(f"id,nameqty|{PEOPLE}") == ("id,nameqty,", 1)
+def test_a_header_that_is_one_cell_short_is_refused_as_its_names_may_be_shifted():
+    with pytest.raises(SourceError, match="one cell more than the header"):
+        read("id,price|1,9,50|2,3,25|3,1,00")
+
+
+def test_a_stray_delimiter_in_the_header_costs_no_rows():
     assert read(f"id,,name,qty|{PEOPLE}") == ("id,name,qty", 1)
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import groupby, islice
 
 from lakewright.convert.readers.delimited.dialect import Dialect
 from lakewright.convert.readers.delimited.records import Record, Scanner
@@ -51,7 +51,7 @@ class _Trial:
 
     @cached_property
     def divided(self) -> list[Record]:
-        return [record for record in self.records if len(record.cells) > 1]
+        return list(filter(_is_divided, self.records))
 
     @cached_property
     def regular(self) -> list[Sequence[str]]:
@@ -164,7 +164,11 @@ def _is_within_numbers(trial: _Trial) -> bool:
 
 
 def _has_header_over_values(trial: _Trial) -> bool:
-    rows = [record.cells for record in trial.divided]
+    return _starts_with_names(trial.divided, trial)
+
+
+def _starts_with_names(records: Sequence[Record], trial: _Trial) -> bool:
+    rows = [record.cells for record in records]
     names = next((cells for cells in rows if trial.typed and len(cells) >= len(trial.regular[0])), None)
     return names is not None and all(kind(names[position]) == "text" for position in trial.typed)
 
@@ -204,13 +208,29 @@ def _with_quotes_left(trial: _Trial) -> list[Record]:
     return list(filter(is_cut, trial.records))
 
 
+def _body_has_a_head(trial: _Trial) -> bool:
+    """The longest run of divided rows starts the file at full width, or starts with names over values.
+
+    A comma in a title lines up with decimal commas below it, but the header between them has none.
+    """
+    runs = (list(run) for is_divided, run in groupby(trial.records, _is_divided) if is_divided)
+    body, width = max(reversed(list(runs)), key=len), len(trial.regular[0])
+    if body[0] is trial.records[0] and len(body[0].cells) == width:
+        return True
+    return _starts_with_names(body, trial)
+
+
+def _is_divided(record: Record) -> bool:
+    return len(record.cells) > 1
+
+
 def _merit(trial: _Trial) -> float:
     """Of several credible delimiters, the right one gives even rows of whole values."""
     width = len(trial.regular[0])
     return (
         trial.share(trial.divided)
         + trial.share(trial.regular)
-        + (len(trial.records[0].cells) == width) / 2
+        + _body_has_a_head(trial) / 2
         + len(trial.typed) / width / 4
         + min(width, 20) / 1000 * (trial.dialect.delimiter != ",")
         - trial.share(_with_quotes_left(trial))

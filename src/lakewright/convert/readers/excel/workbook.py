@@ -11,6 +11,7 @@ from lakewright.convert.readers.excel.xls import XlsBook
 from lakewright.convert.readers.excel.xlsx import XlsxBook
 from lakewright.convert.readers.sheet import Sheet, Source
 from lakewright.errors import SourceError
+from lakewright.words import listed
 
 _ZIP_SIGNATURE = b"PK"
 _OLE2_SIGNATURE = b"\xd0\xcf\x11\xe0"
@@ -65,22 +66,23 @@ def _choose(worksheets: Sequence[Worksheet], source: Source) -> list[str]:
 def _read_sheet(
     book: Book, name: str, source: Source, allowance: Allowance, is_one_of_many: bool
 ) -> Sheet | None:
-    def note(text: str) -> None:
-        source.note(f'sheet "{name}": {text}' if is_one_of_many else text)
-
+    notes: list[str] = []
     header_row = (source.sheet_settings(name) if source.sheet_settings else source.settings).header_row
     with refusing_damage():
         grid = book.grid(name)
-        if is_one_of_many and header_row and 0 < grid.height < header_row:
-            note("skipped, as it ends above header_row")
-            return None
-        table = Table(grid, header_row, allowance, note)
-    if not table.has_data:
-        if grid.height and is_one_of_many:
-            note("skipped, as it has no rows of data")
-        return None
-    facts = {"format": book.format, "sheet": name, "header row": _describe(table.header_rows)}
-    return Sheet(table.blocks(), facts, worksheet=name, native_numbers=frozenset(table.native_numbers))
+        is_too_short = is_one_of_many and header_row and 0 < grid.height < header_row
+        table = None if is_too_short else Table(grid, header_row, allowance, notes.append)
+    if table and table.has_data:
+        facts = {"format": book.format, "sheet": name, "header row": _describe(table.header_rows)}
+        native = frozenset(table.native_numbers)
+        return Sheet(table.blocks(), facts, worksheet=name, native_numbers=native, notes=notes)
+    if grid.height and is_one_of_many:
+        notes.append(
+            "skipped, as it has no rows of data" if table else "skipped, as it ends above header_row"
+        )
+    for note in notes:
+        source.note(f'sheet "{name}": {note}')
+    return None
 
 
 def _describe(rows: range) -> str:
@@ -90,5 +92,4 @@ def _describe(rows: range) -> str:
 
 
 def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else ""
-    return ", ".join(f'"{name}"' for name in names[:_NAMES_LISTED]) + more
+    return listed([f'"{name}"' for name in names], _NAMES_LISTED)

@@ -8,6 +8,7 @@ from lakewright.convert.readers.layout.body import Body, Cells, filled
 from lakewright.convert.readers.layout.labels import is_labels, is_lone_header
 from lakewright.convert.readers.layout.titles import count_titles, find_names
 from lakewright.errors import SourceError
+from lakewright.words import counted
 
 SEARCHED_ROWS = 200
 """How many rows are looked at, from the first that is not blank."""
@@ -58,7 +59,7 @@ def _given(rows: Sequence[Cells], header_row: int) -> Header:
     names, notes = _fit(row, data)
     skipped = sum(bool(filled(title)) for title in rows[: header_row - 1])
     if skipped:  # not quoted, because nothing shows that they are titles
-        notes.append(f"skipped {_rows(skipped)} above header_row")
+        notes.append(f"skipped {counted(skipped, 'row')} above header_row")
     return Header(names, header_row, notes, [row], frozenset(Body.of(data).typed))
 
 
@@ -104,7 +105,9 @@ def _fit(header: Cells, data: Sequence[Cells]) -> tuple[list[str], list[str]]:
         if any(row[-1].strip() for row in data if len(row) > 1):
             # A missing name may belong to any column, and an unquoted 9,50 looks just the same.
             problem = "every row has one cell more than the header, so the names cannot be matched to columns"
-            raise SourceError(problem, fix="Add the missing name, or quote the values that hold the delimiter.")
+            raise SourceError(
+                problem, fix="Add the missing name, or quote the values that hold the delimiter."
+            )
         return [*names, ""], []
     if lengths[0] == len(names) - 1 and names.count("") == 1 and names[-1]:
         return list(filter(None, names)), ["left out an empty header cell that no row has"]
@@ -118,13 +121,9 @@ def _list_titles(rows: Sequence[Cells]) -> list[str]:
         return []
     quoted = [f'"{_shorten(cells[0])}"' for cells in titles if len(cells) == 1][:_TITLES_QUOTED]
     listed = f": {', '.join(quoted)}{', ...' if len(quoted) < len(titles) else ''}" if quoted else ""
-    return [f"skipped {_rows(len(titles))} of titles above the table{listed}"]
+    return [f"skipped {counted(len(titles), 'row')} of titles above the table{listed}"]
 
 
 def _shorten(title: str) -> str:
     text = " ".join(title.split())
     return text if len(text) <= _TITLE_LENGTH else f"{text[:_TITLE_LENGTH]}..."
-
-
-def _rows(count: int) -> str:
-    return "1 row" if count == 1 else f"{count} rows"

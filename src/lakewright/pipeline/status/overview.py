@@ -13,9 +13,9 @@ from lakewright.ledger.contracts import contract_tables
 from lakewright.ledger.runs import last_runs
 from lakewright.model import RunReport
 from lakewright.pipeline.context import Context, new_run_id
-from lakewright.pipeline.discover import Folder, discover
-from lakewright.pipeline.outlook import Outlook, look_ahead
-from lakewright.pipeline.status_model import ColumnStatus, LakeStatus, RunSummary, TableStatus
+from lakewright.pipeline.discover import all_folders
+from lakewright.pipeline.status.model import ColumnStatus, LakeStatus, RunSummary, TableStatus
+from lakewright.pipeline.status.outlook import Outlook, look_ahead
 from lakewright.settings.load import parse_settings
 from lakewright.storage.base import Storage
 from lakewright.zones import CURATED, QUARANTINE, SETTINGS
@@ -42,7 +42,7 @@ def status(storage: Storage) -> LakeStatus:
 def overview(storage: Storage, run_count: int) -> Overview:
     _check_exists(storage)
     settings = parse_settings(storage.read(SETTINGS))
-    folders = {name: Folder(name) for name in records.folders(storage)} | discover(storage, settings)
+    folders = all_folders(storage, settings)
     runs = last_runs(storage, run_count)
     with LocalEngine() as engine:
         known = tuple(contract_tables(storage))

@@ -9,16 +9,12 @@ from lakewright.ledger.records import FileRecord, Ledger, read_ledger
 from lakewright.model import RunReport
 from lakewright.pipeline.context import Context
 from lakewright.pipeline.discover import Folder
-from lakewright.pipeline.secrecy import about_to_be_dropped, discreet
+from lakewright.pipeline.notes import why_skipped
 from lakewright.pipeline.standing import Standing, take_stock
-from lakewright.pipeline.status_model import Change, Notice, Pending
+from lakewright.pipeline.status.model import Change, Notice, Pending
+from lakewright.pipeline.status.secrecy import about_to_be_dropped, discreet
 
 _ATTEMPTS = 3
-_WHY_SKIPPED = {
-    "twin": "it has the same content as {twin}",
-    "superseded": "mode is latest and a newer file arrived",
-    "forgotten": "its content was forgotten",
-}
 
 
 @dataclass(frozen=True)
@@ -57,9 +53,9 @@ def _look(context: Context, folder: Folder, ledger: Ledger, runs: Sequence[RunRe
     # A run with nothing to do leaves no report, so a hold is also over once nothing is pending.
     holds = _last_holds(context, folder.name, runs, dropped) if pending else []
     skipped = [
-        Notice(table=folder.name, file=source, reason=_WHY_SKIPPED[record.state].format(twin=record.detail))
+        Notice(table=folder.name, file=source, reason=why)
         for source, record in sorted(changes.files.items())
-        if record.state in _WHY_SKIPPED
+        if (why := why_skipped(record))
     ]
     return Outlook(folder, ledger, pending, holds, list(_refused(ledger, changes, dropped)), skipped)
 

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, TextIO
 
 from lakewright import limits
-from lakewright.convert.readers.json_cursor import cause, cut_off, is_too_large, ran_out
+from lakewright.convert.readers.json.cursor import cause, cut_off, is_too_large, ran_out
 from lakewright.convert.readers.records import Row, too_deep, too_large
 from lakewright.convert.readers.sheet import BadRow
 

@@ -6,8 +6,8 @@ Where an element could be a wrapper or a record, it is a record: that loses noth
 import re
 
 from lakewright.convert.readers.sheet import BLOCK_BYTES, Source
-from lakewright.convert.readers.xml_parsing import Element, data_attributes, local_name, own_texts, parse_head
-from lakewright.convert.readers.xml_stream import TagPath
+from lakewright.convert.readers.xml.parsing import Element, data_attributes, local_name, own_texts, parse_head
+from lakewright.convert.readers.xml.stream import TagPath
 
 SAMPLE_BYTES = 1 << 18
 _MOST_HEADER_FIELDS = 2  # such as the date and the count at the top of an export

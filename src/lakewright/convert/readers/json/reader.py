@@ -8,9 +8,9 @@ from typing import TextIO
 
 from lakewright import limits
 from lakewright.convert.readers.encoding import detect_encoding, open_utf8
-from lakewright.convert.readers.json_cursor import JsonCursor, KeyPath
-from lakewright.convert.readers.json_lines import is_json_lines, line_rows
-from lakewright.convert.readers.json_values import JsonValues
+from lakewright.convert.readers.json.cursor import JsonCursor, KeyPath
+from lakewright.convert.readers.json.lines import is_json_lines, line_rows
+from lakewright.convert.readers.json.values import JsonValues
 from lakewright.convert.readers.records import Row, in_brief, storable, to_blocks, too_wide
 from lakewright.convert.readers.sheet import BLOCK_BYTES, BadRow, Sheet, Source
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from lakewright.convert.readers.xml_parsing import Element
+from lakewright.convert.readers.xml.parsing import Element
 
 SUBJECTS = ("WORK", "DOSSIER", "EXPRESSION", "MANIFESTATION", "EVENT", "AGENT")
 """What a notice can be about. The first that it holds is its subject."""

@@ -2,12 +2,12 @@ from functools import partial
 
 import pytest
 
-from lakewright.convert.readers import xml_rows
+from lakewright.convert.readers.xml import reader
 from lakewright.errors import SourceError
 from lakewright.scalars import BOOLEAN, DATE, STRING
 from tests.convert.readers.nested import read_with
 
-read = partial(read_with, xml_rows)
+read = partial(read_with, reader)
 CELLAR_ID = "00000000-0000-4000-8000-000000000001"
 
 

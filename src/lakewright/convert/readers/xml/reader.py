@@ -7,13 +7,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lakewright.convert.readers import eurlex
 from lakewright.convert.readers.records import Row, in_brief, to_blocks
 from lakewright.convert.readers.sheet import Sheet, Source
-from lakewright.convert.readers.xml_layout import SAMPLE_BYTES, find_rows, repeated_record
-from lakewright.convert.readers.xml_parsing import Element, line_of, local_name, own_texts, parse_head
-from lakewright.convert.readers.xml_records import XmlRecords
-from lakewright.convert.readers.xml_stream import RowStream, TagPath
+from lakewright.convert.readers.xml import eurlex
+from lakewright.convert.readers.xml.layout import SAMPLE_BYTES, find_rows, repeated_record
+from lakewright.convert.readers.xml.parsing import Element, line_of, local_name, own_texts, parse_head
+from lakewright.convert.readers.xml.records import XmlRecords
+from lakewright.convert.readers.xml.stream import RowStream, TagPath
 from lakewright.errors import SourceError
 
 _GLANCE_BYTES = 1 << 12

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from lakewright import limits
 from lakewright.convert.readers.records import too_deep, too_large
 from lakewright.convert.readers.sheet import Source
-from lakewright.convert.readers.xml_parsing import (
+from lakewright.convert.readers.xml.parsing import (
     Element,
     data_attributes,
     line_of,

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from lakewright import limits
 from lakewright.convert.readers.records import free_name, too_deep, too_wide
 from lakewright.convert.readers.sheet import VALUE_FIELD
-from lakewright.convert.readers.xml_parsing import (
+from lakewright.convert.readers.xml.parsing import (
     SCHEMA_HINTS,
     Element,
     data_attributes,

@@ -3,11 +3,11 @@ from functools import partial
 import pytest
 
 from lakewright import limits
-from lakewright.convert.readers import xml_layout, xml_parsing, xml_rows
+from lakewright.convert.readers.xml import layout, parsing, reader
 from lakewright.errors import SourceError
 from tests.convert.readers.nested import read_with
 
-read = partial(read_with, xml_rows)
+read = partial(read_with, reader)
 ONE, TWO = "<order><n>1</n></order>", "<order><n>2</n></order>"
 TWO_ROWS = [{"n": "1"}, {"n": "2"}]
 
@@ -47,7 +47,7 @@ def test_a_plain_list_needs_no_note():
 
 
 def test_an_element_too_large_for_a_row_is_a_wrapper(monkeypatch):
-    monkeypatch.setattr(xml_layout, "BLOCK_BYTES", 300_000)
+    monkeypatch.setattr(layout, "BLOCK_BYTES", 300_000)
     assert len(read(f"<r><feed><title>t</title>{ONE * 20_000}</feed></r>").rows) == 20_000
 
 
@@ -118,7 +118,7 @@ def test_the_encoding_setting_overrides_the_declaration():
 def test_rows_do_not_depend_on_where_chunks_end(monkeypatch, chunk):
     content = "<r>\n<m>x</m><os>" + "<o a='1'><p>é <b>b</b> c</p><t>1</t><t>2</t></o>\n" * 9 + "</os></r>"
     whole = read(content)
-    monkeypatch.setattr(xml_parsing, "_CHUNK_BYTES", chunk)
+    monkeypatch.setattr(parsing, "_CHUNK_BYTES", chunk)
     pieces = read(content)
     assert (pieces.rows, pieces.notes, pieces.lines) == (whole.rows, whole.notes, list(range(2, 11)))
 

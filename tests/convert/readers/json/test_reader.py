@@ -6,12 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lakewright import limits
-from lakewright.convert.readers import json_cursor, json_rows, records
+from lakewright.convert.readers import records
+from lakewright.convert.readers.json import cursor, reader
 from lakewright.convert.readers.sheet import JSON_LEAF
 from lakewright.errors import SourceError
 from tests.convert.readers.nested import Bare, read_with
 
-read = partial(read_with, json_rows)
+read = partial(read_with, reader)
 TWO_ROWS = [{"a": "x"}, {"a": "y"}]
 
 
@@ -119,7 +120,7 @@ def test_an_object_with_fields_beside_its_array_stays_one_row_until_row_tag_name
 
 
 def test_a_huge_array_gives_the_rows_whatever_lies_beside_it(monkeypatch):
-    monkeypatch.setattr(json_rows, "BLOCK_BYTES", 10)
+    monkeypatch.setattr(reader, "BLOCK_BYTES", 10)
     reading = read(json.dumps({"results": TWO_ROWS, "page": {"next": None}}))
     assert reading.rows == TWO_ROWS
     assert reading.says("outside the rows: page.next")
@@ -178,6 +179,6 @@ def leaves(value, path=()):
 def test_any_nested_rows_come_back_with_every_leaf(rows, by_line, chunk):
     content = "\n".join(map(json.dumps, rows)) if by_line else json.dumps(rows, indent=1, ensure_ascii=False)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(json_cursor, "_CHUNK", chunk)
+        patch.setattr(cursor, "_CHUNK", chunk)
         reading = read(content, encoding="utf-8")
     assert list(map(leaves, reading.rows)) == list(map(leaves, rows))

@@ -8,10 +8,10 @@ from typing import Any
 import pyarrow as pa
 
 from lakewright import limits
-from lakewright.convert.readers.eurlex_notice import SUBJECTS, describe
 from lakewright.convert.readers.sheet import Block, Sheet, Source
-from lakewright.convert.readers.xml_parsing import Element, line_of, local_name, parse_whole
-from lakewright.convert.readers.xml_stream import RowStream, TagPath
+from lakewright.convert.readers.xml.notice import SUBJECTS, describe
+from lakewright.convert.readers.xml.parsing import Element, line_of, local_name, parse_whole
+from lakewright.convert.readers.xml.stream import RowStream, TagPath
 from lakewright.errors import SourceError
 from lakewright.scalars import BOOLEAN, DATE, STRING
 

@@ -1,0 +1,1 @@
+"""Generic XML and EUR-Lex notices."""

@@ -1,0 +1,1 @@
+"""How a lake stands, told without changing it."""

@@ -1,0 +1,75 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from lakewright import Lake
+from lakewright.settings.model import TableSettings
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+
+
+def blocks(language):
+    pattern = rf"```{language}\n(.*?)```"
+    return [block for page in PAGES for block in re.findall(pattern, page.read_text("utf-8"), re.DOTALL)]
+
+
+@pytest.fixture(autouse=True)
+def _elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_readmes_first_picture_is_what_a_run_gives(lake):
+    picture = (ROOT / "README.md").read_text("utf-8").split("```")[1].strip("\n").splitlines()
+    lake.load({"t/a.csv": "\n".join(line[:36].rstrip() for line in picture)})
+    shown = [line[40:].split() for line in picture[:4]]
+    assert [[column.name, column.type] for column in lake.status().tables[0].columns] == [
+        list(pair) for pair in zip(*shown[:2], strict=True)
+    ]
+    assert [list(map(str, row.values()))[:4] for row in lake.rows()] == shown[2:]
+    assert len(lake.quarantined()) == 1
+
+
+def test_the_readmes_commands_run():
+    Lake.demo("demo-lake")
+    (commands,) = (block for block in blocks("sh") if "lakewright run lake" in block)
+    script = re.sub(r"^pip .*", "", commands).replace(
+        "lakewright ", f"{shlex.quote(sys.executable)} -m lakewright "
+    )
+    subprocess.run(["sh", "-e"], input=script, text=True, check=True)
+    assert "orders" in Path("lakewright-report.html").read_text("utf-8")
+
+
+def test_the_python_example_runs():
+    names = {}
+    exec(next(block for block in blocks("python") if "Lake.demo" in block), names)
+    assert len(names["lake"].query("FROM orders")) < len(names["rows"])
+
+
+@pytest.mark.parametrize("text", [block for block in blocks("yaml") if "tables:" in block])
+def test_the_settings_examples_apply_to_the_demo(text):
+    lake = Lake.demo("lake")
+    Path("lake/lakewright.yaml").write_text(text)
+    assert lake.run().ok
+    assert all(len(lake.query(sql)) for sql in blocks("sql"))
+
+
+def test_every_setting_is_in_the_manual():
+    page = (ROOT / "docs/settings.md").read_text("utf-8")
+    assert [name for name in TableSettings.model_fields if f"`{name}`" not in page] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_pages_and_headings(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.is_file()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
