@@ -38,6 +38,20 @@ TYPED = [
     (["1.000000000000000056e-01"], "decimal128(38, 19)", [D("0.1000000000000000056")]),
     (["9007199254740993", "0.12345"], "decimal128(38, 5)", [D(9007199254740993), D("0.12345")]),
     (["1", "NA", "n/a", "-", "..", "***", "\\N", "NULL", " "], "int64", [1, *[None] * 8]),
+    (["1", "#DIV/0!", "#VALUE!", "#NAME?", "#NV", "k.A."], "int64", [1, *[None] * 5]),
+    ([" $ 1,200.50 ", " $ -   "], "decimal128(18, 2)", [D("1200.5"), None]),
+    (["100円", "1,200,000円"], "int64", [100, 1200000]),
+    (
+        ["Montag, 5. Februar 2024", "lundi 5 fév 2024", "5th of Feb 2024"],
+        "date32[day]",
+        [date(2024, 2, 5)] * 3,
+    ),
+    (["1er août 2024", "2024. 08. 01.", "1.8.2024."], "date32[day]", [date(2024, 8, 1)] * 3),
+    (
+        ["Fri Jan  5 10:00:00 2024", "Fri Jan 05 10:00:00 UTC 2024"],
+        "timestamp[ms]",
+        [datetime(2024, 1, 5, 10)] * 2,
+    ),
     (["true", "FALSE", " True", "NA"], "bool", [True, False, True, None]),
     (
         ["2024-02-29", "1955/1/1", "0001-01-01"],
@@ -144,7 +158,7 @@ def test_a_convention_comes_from_the_column_then_the_file_then_the_table(lake):
     )
     assert lake.column("a") == [date(2024, 2, 3), date(2024, 3, 2)]
     assert lake.column("n", "u") == [D("1.5"), 1500]
-    assert "the decimal mark is ','" in said(report)
+    assert "u/2.csv: column n is read with the decimal mark ','" in said(report)
 
 
 def test_a_few_strays_are_named(lake):

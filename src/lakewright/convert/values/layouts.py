@@ -11,17 +11,17 @@ SPACES = " \t\r\n\u00a0\u202f\u2009"
 
 _MONTH_NAMES = (
     "january jan januar jänner janvier janv enero ene gennaio gen januari janeiro",
-    "february feb februar février févr febrero febbraio februari fevereiro fev",
+    "february feb februar février fevrier févr fév febrero febbraio februari fevereiro fev",
     "march mar märz mär mrz mars marzo maart mrt março",
     "april apr avril avr abril abr aprile",
     "may mai mayo maggio mag mei maio",
     "june jun juni juin junio giugno giu junho",
     "july jul juli juillet juil julio luglio lug julho",
-    "august aug août agosto ago augustus",
+    "august aug août aout agosto ago augustus",
     "september sep sept septembre septiembre settembre set setembro",
-    "october oct oktober okt octobre octubre ottobre ott outubro",
+    "october oct oktober okt octobre octubre ottobre ott outubro out",
     "november nov novembre noviembre novembro",
-    "december dec dezember dez décembre déc diciembre dic dicembre dezembro",
+    "december dec dezember dez décembre decembre déc diciembre dic dicembre dezembro",
 )
 MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
 
@@ -31,10 +31,14 @@ _TIME = (
     "(?:[ \u202f]?(?P<half>[ap])[.]?m[.]?)?"
     r" ?(?:(?:utc|gmt|z)|(?:utc|gmt)?(?P<zone>[+-]\d{2}(?::?\d{2})?))?)?"
 )
-_WEEKDAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?,? )?"
+_WEEKDAY = (
+    r"(?:(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?"
+    r"|(?:mon|diens|donners|frei|sams|sonn)tag|mittwoch|(?:lun|mar|mercre|jeu|vendre|same)di|dimanche"
+    r"|lunes|martes|miércoles|jueves|viernes|sábado|domingo),? )?"
+)
 _YEAR, _MONTH, _DAY = r"(?P<year>\d{4})", r"(?P<month>\d{1,2})", r"(?P<day>\d{1,2})"
 _NAME = rf"(?P<month_name>{'|'.join(MONTHS)})\.?"
-_ORDINAL = rf"{_DAY}(?:st|nd|rd|th|\.)?"
+_ORDINAL = rf"{_DAY}(?:st|nd|rd|th|er|\.)?"
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,9 +63,11 @@ SHORT_YEAR = Layout(
 _BUILT_IN = (
     YEAR_FIRST,
     Layout(rf"{_DAY}[-/]{_MONTH}[-/]{_YEAR}{_TIME}", either_order=True),
-    Layout(rf"{_DAY}\. ?{_MONTH}\. ?{_YEAR}{_TIME}", either_order=True, usually_day_first=True),
-    Layout(rf"{_WEEKDAY}{_ORDINAL}(?:[-/ ]| de )?{_NAME}(?:[-/ ]|, | de )?{_YEAR}{_TIME}"),
+    Layout(rf"{_DAY}\. ?{_MONTH}\. ?{_YEAR}\.?{_TIME}", either_order=True, usually_day_first=True),
+    Layout(rf"{_WEEKDAY}{_ORDINAL}(?:[-/ ]| de | of )?{_NAME}(?:[-/ ]|, | de )?{_YEAR}{_TIME}"),
     Layout(rf"{_WEEKDAY}{_NAME}[-/ ]{_ORDINAL}(?:[-/ ]|, ?){_YEAR}{_TIME}"),
+    Layout(rf"{_WEEKDAY}{_NAME} +{_DAY}{_TIME} {_YEAR}"),
+    Layout(rf"{_YEAR}\. ?{_MONTH}\. ?{_DAY}\.{_TIME}"),
     Layout(rf"{_YEAR}[-/ ]{_NAME}[-/ ]{_DAY}{_TIME}"),
     Layout(rf"{_YEAR}[年년] ?{_MONTH}[月월] ?{_DAY}[日일]{_TIME}"),
     SHORT_YEAR,

@@ -12,8 +12,8 @@ from lakewright.convert.values.traits import BLANK, FLAG, PLACEHOLDER, TEXT, Kin
 
 MINUS_SIGNS = "-−–"
 CURRENCY = (
-    r"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[€£¥￥₹₩₽₺₪₫₴₦₱฿]|zł|Kč|kr\.?"
-    r"|USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR|SEK|NOK|DKK|PLN|CZK"
+    r"(?:US|CA|AU|NZ|HK|MX|NT|[ACRS])?\$|[€£¥￥₹₩₽₺₪₫₴₦₱฿円元원]|zł|Kč|kr\.?"
+    r"|USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|NZD|HKD|SGD|ZAR|KRW|RUB"
 )
 _GAP = f"[{SPACES}]*"
 _NUMBER = re.compile(
@@ -27,7 +27,12 @@ _WHOLE_PART = {
     ",": re.compile(rf"[09]*|9{{1,3}}([.'’{SPACES}])999(?:\1[9]{{3}})*"),
 }
 _PLAIN_NUMBER = re.compile(r"-?([09]*\.)?[09]+([eE][+-]?[0-9]+)?")
-_PLACEHOLDER = re.compile(r"n/?a|n\.a\.|#n/a|null|nan|\\n|[-–—]{1,3}|\.{1,3}|…|\*{1,7}|:|\?")
+_PLACEHOLDER = re.compile(
+    r"n/?a|n\.a\.|k\. ?a\.|null|nan|\\n|[-–—]{1,3}|\.{1,3}|…|\*{1,7}|:|\?"
+    # What a spreadsheet saves for an error, and for a dash in its accounting format.
+    r"|#(?:n/a|nv|name\?|(?:div/[09]|value|ref|num|null|wert|bezug|zahl|valeur)!)"
+    rf"|[$€£¥]{_GAP}-|-{_GAP}[$€£¥]"
+)
 _ZERO_LED = re.compile("[^0-9]*0")
 _NINES = str.maketrans("012345678", "9" * 9)
 _LONGEST = 120
