@@ -35,6 +35,7 @@ _JSON_START = re.compile(
     r"""\{\s*(?:"(?:[^"\\\n]|\\.)*"\s*:|'?\w+'?\s*:\s*["'\[{\d]|"[^"\n]*"?\s*\Z|\}|\Z)"""
     r"""|\[\s*(?:["{\[\]]|(?:-?\d[\d.eE+-]*|true|false|null)\s*[,\]]|\Z)|[\[{][ \t]*[\r\n]"""
 )
+_WRAPPING = re.compile(r"(?:(?:#|//|```)[^\r\n]*+\s++|/\*.*?\*/\s*+)++", re.DOTALL)
 _XML_START = re.compile(
     r"<\?xml|<!--|<!DOCTYPE|<[^\W\d][\w:.-]*"
     r"(?:\s+[\w:.-]+\s*=|\s*/>|\s*>(?:<|\s*[\r\n]\s*<|\s+<[^<>]*(?:[=/]|>[^<]*</|><)|[^<]*</[^<>]*>\s*\Z))"
@@ -61,7 +62,12 @@ def format_of(head: bytes) -> Format:
         raise unreadable("an HTML page")
     if _XML_START.match(text):
         return "xml"
-    return "json" if _JSON_START.match(text) and not _is_first_cell(text) else "csv"
+    if (wrapping := _WRAPPING.match(text)) and _is_json(text[wrapping.end() :]):
+        raise SourceError(
+            "is JSON below a comment or a Markdown fence, which JSON does not allow",
+            fix="Remove those lines, or set `format: csv` if it is delimited text.",
+        )
+    return "json" if _is_json(text) else "csv"
 
 
 def refuse_binary(head: bytes) -> None:
@@ -78,6 +84,10 @@ def unreadable(kind: str) -> SourceError:
         f"is {kind}, not delimited text, a workbook, JSON or XML",
         fix="Remove it, or name it in `exclude`.",
     )
+
+
+def _is_json(text: str) -> bool:
+    return bool(_JSON_START.match(text)) and not _is_first_cell(text)
 
 
 def _is_first_cell(text: str) -> bool:

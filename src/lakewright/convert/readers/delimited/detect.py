@@ -10,6 +10,7 @@ from itertools import groupby, islice
 from lakewright.convert.readers.delimited.dialect import Dialect
 from lakewright.convert.readers.delimited.records import Record, Scanner
 from lakewright.convert.readers.layout.body import VALUE_KINDS, kind
+from lakewright.convert.readers.layout.preamble import is_spaced
 
 DELIMITERS = "\x01\x1f\t,;|"
 """In order of preference, where the evidence is even."""
@@ -17,7 +18,9 @@ RARE_DELIMITERS = "~^ "
 """These occur in ordinary text, so they need stronger evidence."""
 
 _COLUMN_NAME = re.compile(rb"[a-z][a-z0-9_]*")
+_COMMENTS = re.compile(rb"(?:(?:##?|//) [^\r\n]*+[\r\n]++){2,}+")
 _TRIAL_RECORDS = 120
+_MOST_TITLES = 12
 _TYPED_ROWS = 8
 _MOST = 0.8
 _NEARLY_ALL = 0.95
@@ -26,15 +29,25 @@ _ROWS_THAT_RULE_OUT_QUOTES = 3
 
 def detect_dialect(head: bytes, delimiter: str | None, quote: str | None) -> Dialect:
     """Settle whatever the arguments leave open."""
+    table = _below_comments(head)
     if delimiter is not None:
-        return _best_trial(head, delimiter, quote).dialect
-    for candidates, is_credible in ((DELIMITERS, _is_credible), (RARE_DELIMITERS, _is_unmistakable)):
-        trials = [_best_trial(head, each, quote) for each in candidates if each.encode() in head]
+        return _best_trial(table, delimiter, quote).dialect
+    # A space would split the comments too, and then they could not be told from the header.
+    rounds = ((table, DELIMITERS, _is_credible), (head, RARE_DELIMITERS, _is_unmistakable))
+    for text, candidates, is_credible in rounds:
+        trials = [_best_trial(text, each, quote) for each in candidates if each.encode() in text]
         if credible := list(filter(is_credible, trials)):
             best = credible[0] if len(credible) == 1 else max(credible, key=_merit)
             if not _cuts_quoted_cells(best):
                 return best.dialect
     return _best_trial(head, "", quote).dialect
+
+
+def _below_comments(head: bytes) -> bytes:
+    """Comments are prose, whose commas say nothing. A single one may be a header such as "# of items"."""
+    comments = _COMMENTS.match(head)
+    rest = head[comments.end() :] if comments else head
+    return rest if rest.strip() else head
 
 
 class _Trial:
@@ -117,11 +130,12 @@ def _is_padded(head: bytes, dialect: Dialect) -> bool:
     delimiter = dialect.delimiter
     if delimiter not in (",", ";") or f"{delimiter} ".encode() not in head:
         return False
-    tight = re.compile(f"{delimiter}[^ \r\n]".encode())
+    tight = re.compile(f'{delimiter}[^ "\r\n]'.encode())  # some leave it out before a quote
     lines = re.sub(rb'"[^"]*"', b'""', head).splitlines()[:_TRIAL_RECORDS]
     divided = [line for line in lines if delimiter.encode() in line]
     padded = [line for line in divided if not tight.search(line)]
-    return bool(padded) and padded[0] is divided[0] and len(padded) >= _NEARLY_ALL * len(divided)
+    starts_padded = bool(padded) and padded[0] is divided[0] and f'{delimiter}"'.encode() not in padded[0]
+    return starts_padded and len(padded) >= _NEARLY_ALL * len(divided)
 
 
 def _escapes_with_backslash(head: bytes, dialect: Dialect) -> bool:
@@ -141,10 +155,25 @@ def _is_credible(trial: _Trial) -> bool:
         return False
     if trial.divided[0] is trial.records[0] and not _is_punctuation(trial):
         return True
-    if _has_header_over_values(trial):
+    if _has_header_over_values(trial) or _has_a_block(trial):
         return True
     is_regular = len(trial.regular) >= max(2, _MOST * len(trial.divided)) and trial.share(trial.divided) > 0.5
     return is_regular and _stays_divided(trial) and not (_is_within_numbers(trial) or _is_prose(trial))
+
+
+def _has_a_block(trial: _Trial) -> bool:
+    """The last run of even rows is set apart or wide, however many titles and footnotes surround it."""
+    runs = (list(run) for width, run in groupby(trial.records, lambda record: len(record.cells)) if width > 1)
+    block = next((run for run in reversed(list(runs)) if len(run) > 1), None)
+    if not block or block[0] is trial.records[0]:
+        return False
+    first, start = block[0], trial.records.index(block[0])
+    above, below = trial.records[:start], trial.records[start + len(block) :]
+    if max(len(above), 4 * len(below)) > _MOST_TITLES or _is_within_numbers(trial) or _is_prose(trial):
+        return False
+    is_set_apart = first.line > above[-1].line + 1
+    has_titles = b" " in above[0].text or _is_divided(above[0])
+    return not is_spaced(first.cells) and (is_set_apart or (has_titles and len(first.cells) > 2))
 
 
 def _is_prose(trial: _Trial) -> bool:
@@ -156,11 +185,16 @@ def _is_prose(trial: _Trial) -> bool:
 
 def _is_punctuation(trial: _Trial) -> bool:
     """As in a lone column headed "Weight, kg", or one of 1,5 and 2 with no header."""
-    return (trial.dialect.padded or _is_within_numbers(trial)) and trial.share(trial.divided) < _MOST
+    if trial.share(trial.divided) >= _MOST:
+        return False
+    is_lone_phrase = len(trial.divided) == 1 and is_spaced(trial.divided[0].cells)
+    return trial.dialect.padded or is_lone_phrase or _is_within_numbers(trial)
 
 
 def _is_within_numbers(trial: _Trial) -> bool:
-    return all(kind(record.text.decode()) in VALUE_KINDS for record in trial.divided)
+    """Titles and footnotes aside, in which a space follows the comma."""
+    tight = [record for record in trial.divided if not record.cells[1].startswith(" ")] or trial.divided
+    return all(kind(record.text.decode()) in VALUE_KINDS for record in tight)
 
 
 def _has_header_over_values(trial: _Trial) -> bool:
@@ -233,5 +267,6 @@ def _merit(trial: _Trial) -> float:
         + _body_has_a_head(trial) / 2
         + len(trial.typed) / width / 4
         + min(width, 20) / 1000 * (trial.dialect.delimiter != ",")
+        - trial.dialect.padded / 4  # as commas in ordinary text are
         - trial.share(_with_quotes_left(trial))
     )

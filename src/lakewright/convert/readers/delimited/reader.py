@@ -10,7 +10,10 @@ from lakewright.convert.readers.delimited.spans import Span
 from lakewright.convert.readers.delimited.survey import is_habit, survey
 from lakewright.convert.readers.delimited.table import Stretch, read_table, without
 from lakewright.convert.readers.encoding import count_line_ends, stored_chunks
+from lakewright.convert.readers.layout.opening import is_comment
 from lakewright.convert.readers.sheet import BLOCK_BYTES, BadRow, Block, CannotSplitError, Sheet, Source
+
+COMMENT = "a comment line"
 
 
 def read(source: Source, span: Span | None = None) -> Iterator[Sheet]:
@@ -65,14 +68,15 @@ class _SpanReader:
             reasons |= {
                 index: f"too few cells: {piece.width_of(index)} for {columns} columns" for index in short
             }
-        reasons |= stretch.footers
+        asides = dict.fromkeys(_comments(stretch), COMMENT) | stretch.footers
+        reasons |= asides
         left_out = {*piece.filler, *reasons}
         places = piece.places
 
         def bad_row(index: int) -> BadRow:
             lines, texts = places()
             line = self._lines_before() + lines[index]
-            return BadRow(line, reasons[index], texts[index].decode(), footer=index in stretch.footers)
+            return BadRow(line, reasons[index], texts[index].decode(), footer=index in asides)
 
         def lines() -> Sequence[int]:
             before = self._lines_before()
@@ -100,7 +104,15 @@ class _SpanReader:
 
 
 def _short_rows(stretch: Stretch) -> list[int]:
-    return [index for index in stretch.piece.short if index < stretch.end]
+    comments = _comments(stretch)
+    return [index for index in stretch.piece.short if index < stretch.end and index not in comments]
+
+
+def _comments(stretch: Stretch) -> set[int]:
+    """Only a row that is too short can be one."""
+    short = [index for index in stretch.piece.short if index < stretch.end]
+    firsts = stretch.piece.cells.column(0).take(short).to_pylist() if short else []
+    return {index for index, first in zip(short, firsts, strict=True) if first and is_comment([first])}
 
 
 def _join(blocks: Sequence[Block]) -> Block:

@@ -13,17 +13,20 @@ Cells = Sequence[str]
 VALUE_KINDS = frozenset({"number", "moment", "boolean"})
 _SAMPLE_ROWS = 7
 _DIGIT = re.compile(r"[0-9]")
+_TIME_OF_DAY = re.compile(r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?(?: ?[AaPp][Mm])?")
 _LONGEST_KEYWORD = 7
 _STAND_INS = frozenset({"pending", "unknown", "missing", "none", "nil", "tbd", "tba", "tbc", "error"})
 
 
 def kind(cell: str) -> Kind:
-    """Like `kind_of`, but codes count as numbers, and words such as "pending" as placeholders."""
+    """Like `kind_of`, but codes count as numbers, times as moments and "pending" as a placeholder."""
     text = cell.strip()
     if len(text) > _LONGEST_KEYWORD and not _DIGIT.search(text):
         return "text"
     if text.lower() in _STAND_INS:
         return "placeholder"
+    if ":" in text and _TIME_OF_DAY.fullmatch(text):
+        return "moment"
     found = kind_of(text)
     return "number" if found == "code" else found
 

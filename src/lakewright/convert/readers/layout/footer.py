@@ -9,6 +9,8 @@ import pyarrow as pa
 
 from lakewright.convert.readers.layout.body import VALUE_KINDS, Body, Cells, filled, kind
 from lakewright.convert.readers.layout.header import Header
+from lakewright.convert.readers.layout.opening import EXPORT_STAMP
+from lakewright.convert.readers.layout.preamble import is_split_prose
 from lakewright.convert.readers.layout.sums import sum_column
 from lakewright.convert.values.traits import Kind
 
@@ -31,8 +33,8 @@ _STATISTIC_LABEL = re.compile(r"(?:average|avg|mean|median|count|min(?:imum)?|ma
 _NOTE_MARKER = re.compile(
     r"(?:data )?(?:sources?|(?:foot)?notes?|n\.?b\.?|quellen?|hinweis|fuente|fonte|bron|notas?|legend|key)"
     r"(?:\(s\)| \d+)? ?:|(?:foot)?notes$"
-    r"|(?:report |last )?(?:generated|exported|printed|updated|created|extracted)"
-    r"(?::| (?:on|at|by|from)\b| \d)|copyright\b|©|end of (?:report|file|data)|[*†‡#]+ ?[^\W\d]+ |[-=_*]{4,}$"
+    rf"|{EXPORT_STAMP}"
+    r"|copyright\b|©|end of (?:report|file|data)|[*†‡#]+ ?[^\W\d]+ |[-=_*]{4,}$"
     r"|[(\[]\w{1,2}[)\]] \w|\(?\d+ (?:rows?|records?)\b|(?:row|record) count\b|(?:注|出典|資料|来源)[:：]|※",
     re.IGNORECASE,
 )
@@ -45,10 +47,14 @@ _SUM_PRECISION = Decimal("1e-12")
 def find_footer(rows: Sequence[Cells], header: Header, column_sum: ColumnSum) -> list[str]:
     """Give a reason for each of the closing rows that hold no data; the last is for the last row."""
     width = sum(map(bool, header.names)) or len(header.names)
-    start = len(rows)
-    while start and _may_close(filled(rows[start - 1]), width):
-        start -= 1
-    closing = [filled(row) for row in rows[start:]]
+    mends = bool(rows) and not is_split_prose(rows[0])
+    closing: list[dict[int, str]] = []
+    for row in reversed(rows):
+        cells = filled(_mend_sentence(row) if mends else row)
+        if not _may_close(cells, width, has_values=bool(header.typed)):
+            break
+        closing.insert(0, cells)
+    start = len(rows) - len(closing)
     if not any(closing):
         return [BLANK] * len(closing)
     table = _Table.of(rows[:start], header, width)
@@ -60,10 +66,19 @@ def find_footer(rows: Sequence[Cells], header: Header, column_sum: ColumnSum) ->
     return []
 
 
-def _may_close(cells: dict[int, str], width: int) -> bool:
+def _mend_sentence(row: Cells) -> Cells:
+    """Put a note that was cut at its commas back into one cell."""
+    if not is_split_prose(row) or not all(cell.startswith(" ") for cell in row[1:] if cell):
+        return row
+    has_values = any(kind(cell) in VALUE_KINDS for cell in row)
+    is_note = _NOTE_MARKER.match(row[0]) or (_words(row[0]) >= _WORDS_OF_PROSE and not has_values)
+    return [",".join(filter(None, row))] if is_note else row
+
+
+def _may_close(cells: dict[int, str], width: int, has_values: bool) -> bool:
     first = next(iter(cells.values()), "")
     is_labelled = _NOTE_MARKER.match(first) or _STATISTIC_LABEL.match(first) or _is_labelled_total(cells)
-    return bool(is_labelled) or not cells or (width > 1 and _is_thin_text(cells, width))
+    return bool(is_labelled) or not cells or ((width > 1 or has_values) and _is_thin_text(cells, width))
 
 
 def _is_thin_text(cells: dict[int, str], width: int) -> bool:
@@ -115,6 +130,8 @@ class _Table:
             return is_stray or (self.has_rows and (set_apart or (is_thin and not fits)))
         if not _is_thin_text(cells, self.width):
             return False
+        if self.width == 1:  # a blank row is just an empty value here, and a word or two a faulty one
+            return is_stray and _words(text) > (_WORDS_OF_PROSE if set_apart else _WORDS_OF_A_SENTENCE)
         if is_stray:
             return set_apart or _words(text) >= _WORDS_OF_PROSE
         if self.has_thin_rows or not self.has_rows:

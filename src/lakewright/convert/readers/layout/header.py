@@ -1,11 +1,13 @@
 """Find a table's header among its first rows."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lakewright.convert.readers.layout import stacking
 from lakewright.convert.readers.layout.body import Body, Cells, filled
 from lakewright.convert.readers.layout.labels import is_labels, is_lone_header
+from lakewright.convert.readers.layout.opening import count_opening
 from lakewright.convert.readers.layout.titles import count_titles, find_names
 from lakewright.errors import SourceError
 from lakewright.words import counted
@@ -13,6 +15,7 @@ from lakewright.words import counted
 SEARCHED_ROWS = 200
 """How many rows are looked at, from the first that is not blank."""
 
+_RULER = re.compile(r"[-=+: ]*(?:----|====)[-=+: ]*")
 _MOST_STACKED = 3
 _ROWS_THAT_OUTVOTE_A_HEADER = 3
 _TITLES_QUOTED = 3
@@ -44,12 +47,14 @@ def find_header(rows: Sequence[Cells], header_row: int | None) -> Header:
     if not any(map(filled, rows[start + 1 :])):
         is_header = is_lone_header(filled(rows[start]))
         return _given(rows, start + 1) if is_header else _headerless(rows, start, [_NO_HEADER])
-    body = Body.of(rows)
-    main = find_names(rows, body)
+    opening = count_opening(rows)
+    table = [*[()] * opening, *rows[opening:]]
+    body = Body.of(table)
+    main = find_names(table, body)
     if main is None:
-        start = count_titles(rows, body)
+        start = count_titles(table, body)
         return _headerless(rows, start, [*_list_titles(rows[:start]), _NO_HEADER])
-    return _stacked(rows, main, body)
+    return _stacked(table, main, body, rows)
 
 
 def _given(rows: Sequence[Cells], header_row: int) -> Header:
@@ -70,29 +75,39 @@ def _headerless(rows: Sequence[Cells], start: int, notes: Sequence[str]) -> Head
     return Header([""] * width, start, notes, typed=frozenset(Body.of(data).typed))
 
 
-def _stacked(rows: Sequence[Cells], main: int, body: Body) -> Header:
+def _stacked(rows: Sequence[Cells], main: int, body: Body, with_titles: Sequence[Cells]) -> Header:
     top, end = main, main + 1
     while top > max(main - _MOST_STACKED, 0) and _heads(filled(rows[top - 1]), filled(rows[top]), body):
         top -= 1
     while end < min(main + _MOST_STACKED, len(rows) - 1) and _extends(rows[main], rows[end], body):
         end += 1
     own = rows[top:end]
-    notes = _list_titles(rows[:top])
+    notes = _list_titles(with_titles[:top])
     names: Cells = own[0]
     if len(own) > 1:
         names = stacking.join([filled(row) for row in own], main - top, max(map(len, own)))
         notes.append(f"joined {len(own)} header rows (set header_row to use only one)")
+    if end < len(rows) and _is_ruler(rows[end]):
+        end += 1
     names, misfits = _fit(names, rows[end:])
-    return Header(names, end, notes + misfits, own, frozenset(body.typed))
+    return Header(names, end, notes + misfits, rows[top:end], frozenset(body.typed))
+
+
+def _is_ruler(row: Cells) -> bool:
+    """The line that database shells draw below the names. Shorter dashes are placeholders."""
+    return any(map(_RULER.fullmatch, row)) and not "".join(row).strip("-=+: ")
 
 
 def _heads(upper: stacking.Labels, lower: stacking.Labels, body: Body) -> bool:
-    return bool(upper) and stacking.groups(upper, lower) and is_labels(upper, body)
+    is_group = stacking.groups(upper, lower) or (
+        len(set(upper.values())) > 1 and stacking.divides(upper, lower, body)
+    )
+    return is_group and is_labels(upper, body)
 
 
 def _extends(main: Cells, row: Cells, body: Body) -> bool:
     cells = filled(row)
-    return bool(cells) and stacking.continues(filled(main), cells, body)
+    return bool(cells) and not _is_ruler(row) and stacking.continues(filled(main), cells, body)
 
 
 def _fit(header: Cells, data: Sequence[Cells]) -> tuple[list[str], list[str]]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from lakewright.convert.readers.layout.body import VALUE_KINDS, Body, filled, kind
+from lakewright.convert.values.shapes import kind_of
 
 _YEAR = re.compile(r"(?:1[89]|2[01])[0-9][0-9]")
 _SMALL_COUNT = re.compile(r"[0-9]{1,3}")
@@ -19,7 +20,7 @@ def is_labels(cells: dict[int, str], body: Body) -> bool:
     values = {position: found for position, text in cells.items() if (found := kind(text)) in VALUE_KINDS}
     alike = {position: cells[position] for position in values if body.typed.get(position) == values[position]}
     if not alike:
-        return True
+        return not _only_lacks_its_values(cells, body)
     rules = (_are_years, _count_columns, _are_a_scale, _outnumbered)
     return any(rule(alike, cells, body) for rule in rules)
 
@@ -30,6 +31,13 @@ def is_lone_header(cells: dict[int, str]) -> bool:
     return not values or (len(values) > 1 and all(map(_YEAR.fullmatch, values)) and _are_successive(values))
 
 
+def _only_lacks_its_values(cells: dict[int, str], body: Body) -> bool:
+    """A placeholder, and never a name, stands in each column of values."""
+    return bool(body.typed) and all(
+        kind_of(cells.get(position, "")) == "placeholder" for position in body.typed
+    )
+
+
 def _are_years(alike: dict[int, str], cells: dict[int, str], body: Body) -> bool:
     years = list(alike.values())
     if not all(map(_YEAR.fullmatch, years)):
@@ -37,7 +45,8 @@ def _are_years(alike: dict[int, str], cells: dict[int, str], body: Body) -> bool
     below = [text for position in alike for text in body.column(position)]
     if len(set(years)) == 1:
         starts_the_row = len(years) == 1 and min(cells) in alike and min(cells) == min(body.used, default=0)
-        return not starts_the_row and not any(map(_FOUR_DIGITS.fullmatch, below))
+        is_round_amount = len(years) == 1 and years[0].endswith("00")
+        return not (starts_the_row or is_round_amount) and not any(map(_FOUR_DIGITS.fullmatch, below))
     if _are_successive(years):
         return not (_successive_below(alike, body) and all(map(_YEAR.fullmatch, below)))
     in_order = years in (sorted(years), sorted(years, reverse=True)) or len(set(years)) < len(years)

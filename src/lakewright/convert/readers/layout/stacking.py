@@ -15,6 +15,7 @@ _UNIT = re.compile(
     r"|mph|USD|EUR|GBP|CHF|JPY)(?:/\w{1,4}|-1|\^?[23])?"
     r"|(?i:(?:in )?(?:thousand|million|billion|per ?cent|tonne|second|minute|hour|degree)s?)"
 )
+_QUALIFIED_NUMBER = re.compile(r"[<>≤≥~≈]=? ?[-.,]?[0-9]|[0-9]{1,3}(?:[.,][0-9]+)? ?[A-Za-z*]{1,3}$")
 _FEWEST_ROWS = 6
 _MANY_TYPED_COLUMNS = 4
 
@@ -49,6 +50,9 @@ def divides(upper: Labels, lower: Labels, body: Body) -> bool:
     parted = [position for position in spanned if lower.get(position) != lower.get(position + 1)]
     if parted and any(lower.get(position) == text for position, text in upper.items()):
         return True  # a label that is merged down both rows
+    names_the_values = len(set(body.strays(lower))) == len(body.typed) > 0
+    if parted and names_the_values and (len(parted) > 1 or any(map(body.holds_measures, body.typed))):
+        return True
     over_values = {
         position for position in body.typed if kind(lower.get(position, "")) not in ("blank", "placeholder")
     }
@@ -57,12 +61,19 @@ def divides(upper: Labels, lower: Labels, body: Body) -> bool:
 
 def continues(header: Labels, lower: Labels, body: Body) -> bool:
     """Whether `lower` is more header. In doubt it is data, which loses nothing."""
-    if not body.typed or lower == header or any(kind(text) in VALUE_KINDS for text in lower.values()):
+    if not body.typed or lower == header or any(map(may_be_value, lower.values())):
         return False
     return are_units(lower, body) or _names_the_rest(header, lower, body) or cannot_be_data(lower, body)
 
 
+def may_be_value(text: str) -> bool:
+    """Also one that is qualified, as in "<0.5", "5 kg" or "12*"."""
+    return kind(text) in VALUE_KINDS or bool(_QUALIFIED_NUMBER.match(text))
+
+
 def are_units(cells: Labels, body: Body) -> bool:
+    if all(len(text) == 1 and text.isalpha() for text in cells.values()) and len(body.used) == 1:
+        return False  # a size or a grade, just as well
     over_values = [text for position, text in cells.items() if position in body.typed and text != "-"]
     units = sum(bool(_UNIT.fullmatch(text)) for text in over_values)
     fills_text_columns = any(not _UNIT.fullmatch(cells[position]) for position in cells.keys() - body.typed)

@@ -9,6 +9,9 @@ from lakewright.convert.readers.layout.preamble import (
     PAIR,
     Candidate,
     is_a_table,
+    is_dated,
+    is_fact,
+    is_spaced,
     is_split_prose,
     names_the_values,
 )
@@ -76,8 +79,15 @@ def _yields_to_next(index: int, rows: Sequence[Cells], body: Body) -> bool:
     if not below or not is_labels(lower := filled(below), body):
         return False
     if is_prose:
-        set_apart = not filled(rows[index + 1]) and not body.typed
+        set_apart = not body.typed and (is_dated(rows[index]) or not filled(rows[index + 1]))
         return not is_split_prose(below) and (set_apart or names_the_values(lower, body))
+    if (
+        is_spaced(rows[index])
+        and not is_spaced(below)
+        and len(body.typed) > 1
+        and names_the_values(lower, body)
+    ):
+        return True
     if len(cells) == 1 and len(lower) > PAIR:
         return all(len(filled(row)) < len(lower) for row in body.sample if row is not below)
     if len(cells) <= PAIR and is_caption(cells) and not list(cells.values())[-1].endswith(":"):
@@ -103,11 +113,20 @@ def _last_of_preamble(first: int, rows: Sequence[Cells], body: Body) -> int:
                 break
             preamble[index] = cells
     lines = list(preamble.values())
+    if _ends_a_list_of_facts(lines, body):
+        return max(preamble)
     if len(lines) < 3 or lines[-1] == lines[0] or (len(lines) > _MOST_FULL_TITLES and len(body.used) > PAIR):
         return first
     has_settings = any(has_values(rows[index]) for index in preamble)
     is_header = cannot_be_data(lines[-1], body, 1 if has_settings else 2) and not are_units(lines[-1], body)
     return max(preamble) if is_header and not is_a_table(lines, body) else first
+
+
+def _ends_a_list_of_facts(lines: Sequence[Labels], body: Body) -> bool:
+    """Pairs that start as "Account, 12345" does, down to one that names the values."""
+    if len(lines) < 2 or any(len(cells) != PAIR for cells in lines) or has_values(list(lines[-1].values())):
+        return False
+    return is_fact(lines[0]) and names_the_values(lines[-1], body)
 
 
 def _is_no_header(row: Cells, body: Body) -> bool:
