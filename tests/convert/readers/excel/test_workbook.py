@@ -47,6 +47,12 @@ def test_titles_margins_and_footers_are_set_aside(build):
     assert result.sheets[0].facts["header row"] == "4"
 
 
+def test_a_read_me_page_is_no_sheet_of_data(build):
+    result = load(build({"Read me": [["About this export"], ["Ask Ann"]], "S": ROWS}))
+    assert [sheet.worksheet for sheet in result.sheets] == ["S"]
+    assert "Read me" in result.notes[0]
+
+
 def test_a_long_sheet_keeps_its_order_and_finds_its_total():
     rows = [["n", *"abcdefghi"], *([f"r{n}", *[n] * 9] for n in range(10_001)), ["Total", 50_005_000]]
     result = load(xlsx({"S": rows}))

@@ -1,6 +1,7 @@
 """Read the worksheets of a workbook that hold data."""
 
 import io
+import re
 from collections.abc import Iterator, Sequence
 
 from lakewright import limits
@@ -16,6 +17,7 @@ from lakewright.words import listed
 _ZIP_SIGNATURE = b"PK"
 _OLE2_SIGNATURE = b"\xd0\xcf\x11\xe0"
 _NAMES_LISTED = 10
+_READ_ME = re.compile(r"read[ _-]?me|about|cover(?: page| sheet)?|instructions", re.IGNORECASE)
 
 
 def read(source: Source) -> Iterator[Sheet]:
@@ -70,6 +72,10 @@ def _read_sheet(
     header_row = (source.sheet_settings(name) if source.sheet_settings else source.settings).header_row
     with refusing_damage():
         grid = book.grid(name)
+        is_read_me = grid.width == 1 and _READ_ME.fullmatch(name.strip())
+        if is_read_me and is_one_of_many and source.settings.sheets is None:
+            source.note(f'skipped the sheet "{name}" as a page of text (`sheets` can name it to be read)')
+            return None
         is_too_short = is_one_of_many and header_row and 0 < grid.height < header_row
         table = None if is_too_short else Table(grid, header_row, allowance, notes.append)
     if table and table.has_data:
