@@ -58,7 +58,7 @@ def test_a_file_name_that_is_not_utf_8_is_shown(lake, folder, call):
     (folder / "raw/orders" / os.fsdecode(b"caf\xe9.csv")).write_text("a\n1\n")
     done = lakewright(*call, folder)
     assert (done.returncode, done.stderr) == (0, "")
-    assert "caf\\udce9.csv" in done.stdout
+    assert "\\xe9.csv" in done.stdout
 
 
 @pytest.mark.parametrize("command", ["status", "report"])

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.lakes import TrialLake
+from tests.lakes import TrialLake, said
 
 # A guess at an encoding needs some words of a language to go by.
 PHRASES = {
@@ -120,6 +120,7 @@ def test_whatever_its_bytes_a_file_is_refused_or_its_rows_add_up(edits):
     with tempfile.TemporaryDirectory() as folder:
         lake = TrialLake(folder)
         report = lake.load({"t/a.csv": content})
+        assert "unexpected" not in said(report)
         assert sum(run.rows_read for run in report.tables) == len(lake.rows()) + len(lake.quarantined())
         assert [refusal.file for refusal in report.refusals] == ([] if lake.rows() else ["t/a.csv"])
 

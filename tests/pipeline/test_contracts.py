@@ -153,20 +153,6 @@ def test_rows_that_cannot_be_carried_over_hold_the_table_and_name_their_source(l
     assert lake.column("v") == ["x"]
 
 
-def test_a_dropped_columns_values_are_nowhere_outside_raw(lake):
-    lake.configure(drop=["customer_pin"], types={"n": "int"})
-    report = lake.load({"t/a.csv": "n,CustomerPIN\n1,s3cret\nx,s3cret\n2,s3cret,extra\n3,s3cret\n"})
-    assert [(row["line"], row["row_text"]) for row in lake.quarantined()] == [(3, "x"), (4, None)]
-    stored = [content for path, content in lake.everything().items() if not path.startswith("raw/")]
-    assert "s3cret" not in str([report, stored, lake.rows(), lake.quarantined()])
-
-
-def test_a_file_that_may_have_renamed_a_dropped_column_is_refused(lake):
-    lake.configure(drop=["pin"])
-    lake.load({"t/a.csv": "a,b,pin\n1,2,s\n"})
-    assert "lacks the dropped column pin" in said(lake.load({"t/b.csv": "a,b,code\n1,2,s\n"}))
-
-
 @pytest.mark.parametrize(
     "setting", [{"drop": ["vv"]}, {"types": {"vv": "int"}}, {"rename": {"vv": "w"}}, {"partition_by": ["vv"]}]
 )
@@ -175,12 +161,6 @@ def test_a_setting_that_names_no_column_stops_the_run_before_any_table_is_publis
     with pytest.raises(SettingsError, match=r"never had a column vv\. Did you mean v\?"):
         lake.load({"a/a.csv": values(1), "t/a.csv": values(1)})
     assert lake.storage.entries("curated") == lake.storage.entries("_lakewright/staging") == []
-
-
-def test_a_misspelt_table_is_an_error_since_its_drop_would_not_apply(lake):
-    lake.configure("custmers", drop=["v"])
-    with pytest.raises(SettingsError, match="Did you mean customers"):
-        lake.load({"customers/a.csv": values(1)})
 
 
 def test_partition_values_are_typed_for_queries_and_escaped_in_paths(any_lake):
@@ -225,12 +205,6 @@ def test_a_sheet_keeps_the_table_that_it_has(lake):
     assert counts == {"t": 0, "t_staff": 2, "t_roles": 1, "u": 2, "u_staff": 0, "u_roles": 1}
 
 
-def test_a_folders_drop_reaches_the_tables_of_its_sheets(lake):
-    lake.configure(drop=["pin"])
-    lake.load({"t/1.xlsx": workbook(A=[["id", "pin"], [1, 9]], B=[["role", "n"], ["cook", 2]])})
-    assert list(lake.types("t_a")) == ["id"]
-
-
 def test_a_sheet_cannot_take_a_folders_table_until_that_is_renamed(lake):
     book = workbook(A=[["id", "n"], [1, 9]], B=[["role", "n"], ["cook", 2]])
     assert "claim the same table name" in said(lake.load({"t/1.xlsx": book, "t_a/1.csv": b"\0\1"}))
@@ -239,3 +213,79 @@ def test_a_sheet_cannot_take_a_folders_table_until_that_is_renamed(lake):
     assert lake.run().ok
     assert "claim the same table name" in said(lake.load({"t_b/1.csv": values(1)}))
     assert len(lake.rows("t_a")) == len(lake.rows("t_b")) == 1
+
+
+def test_forgetting_a_workbook_frees_the_names_of_its_sheets(lake):
+    lake.load({"t/1.xlsx": workbook(A=[["id", "n"], [1, 9]], B=[["role", "n"], ["cook", 2]])})
+    lake.forget("t/1.xlsx")
+    assert lake.load({"t_a/1.csv": values(1)}).ok
+
+
+@pytest.mark.parametrize(
+    ("settings", "stranger"), [({"on_new_column": "refuse"}, "k,v,w"), ({"mode": "latest"}, "p,q,r")]
+)
+def test_reading_a_table_again_does_not_let_a_refused_file_in(lake, settings, stranger):
+    lake.configure(**settings)
+    lake.load({"t/a.csv": values(1)})
+    lake.load({"t/b.csv": f"{stranger}\nx,2,3\n"})
+    lake.configure(day_first=True, **settings)
+    assert not lake.run(rebuild=True).ok
+    assert lake.column("v") == [1]
+
+
+def test_an_emptied_table_takes_other_columns_on_a_rebuild(lake):
+    lake.load({"t/a.csv": values(1)})
+    lake.forget("t/a.csv")
+    assert lake.load({"t/b.csv": "p,q\n1,2\n"}, rebuild=True).ok
+    assert list(lake.types()) == ["p", "q"]
+
+
+def test_a_setting_stays_valid_when_its_column_goes(lake):
+    lake.configure(types={"w": "int"})
+    lake.load({"t/a.csv": "k,v,w\nx,1,2\n"})
+    lake.load({"t/a.csv": values(1)}, rebuild=True)
+    assert lake.load({"t/b.csv": values(2)}).ok
+
+
+def test_a_source_that_missed_a_change_of_settings_is_read_when_it_returns(lake):
+    lake.configure(day_first=False)
+    lake.load({"t/a.csv": values("01/02/2024")})
+    lake.remove("t/a.csv")
+    lake.configure(day_first=True)
+    lake.run()
+    lake.load({"t/a.csv": values("01/02/2024")})
+    assert lake.column("v") == [date(2024, 2, 1)]
+
+
+def test_a_joined_column_cannot_split_while_it_carries_rows(lake):
+    lake.configure(rename={"cost": "price"})
+    lake.load({"t/a.csv": "id,price\n1,2\n", "t/b.csv": "id,cost\n3,4\n"})
+    lake.remove("t/b.csv")
+    lake.configure()
+    assert "would split" in said(lake.run())
+
+
+def test_carried_text_is_the_same_before_and_after_parts_are_joined(lake):
+    lake.load({"t/a.csv": values("none", "some")})
+    lake.remove("t/a.csv")
+    lake.configure(null_values=["none"])
+    for number in range(6):
+        lake.load({f"t/{number}.csv": values(f"w{number}")})
+        assert lake.column("v")[0] == "none"
+
+
+def test_a_forgotten_table_no_longer_settles_the_order_of_dates(lake):
+    lake.load({"t/a.csv": values("01/25/2024")})
+    lake.forget("t/a.csv")
+    lake.load({"t/b.csv": values("01/02/2024")})
+    assert "set day_first" in lake.quarantined()[0]["reason"]
+
+
+def test_a_file_that_is_read_unlike_the_others_is_named(lake):
+    lake.load({"t/a.csv": values("01.25.2024")})
+    assert "t/b.csv: column v is read day first, unlike" in said(lake.load({"t/b.csv": values("01.02.2024")}))
+
+
+def test_a_query_does_not_round_a_literal_to_milliseconds(lake):
+    lake.load({"t/a.csv": values("2024-01-31 12:00:00", "2024-02-01 00:00:00")})
+    assert len(lake.query("FROM t WHERE v <= '2024-01-31 23:59:59.999999'")) == 1

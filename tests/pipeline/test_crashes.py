@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lakewright.errors import StorageError
-from lakewright.pipeline import conversion, query
+from lakewright.pipeline import conversion, query, run
 from tests.faults import Crash, run_with_fault
 from tests.lakes import TrialLake, said
 
@@ -102,7 +102,7 @@ def test_of_two_runs_at_once_one_publishes_and_the_other_waits_or_names_the_hold
         hasty = TrialLake(any_lake.address).run(wait_seconds=0)
         go_on.set()
     assert "process" in said(hasty)
-    assert [[run.files for run in each.result().tables] for each in (first, patient)] == [[1], [0]]
+    assert [[table.files for table in each.result().tables] for each in (first, patient)] == [[1], [0]]
     assert any_lake.column("id") == [1, 2]
 
 
@@ -116,3 +116,32 @@ def test_a_query_that_a_publish_overtakes_gives_the_new_table(any_lake, monkeypa
 
     monkeypatch.setattr(query, "run_sql", overtaken)
     assert any_lake.query("SELECT sum(qty)::double AS s FROM t")["s"].to_pylist() == [30.5]
+
+
+def test_a_run_does_not_publish_by_settings_that_changed_while_it_waited(lake, monkeypatch):
+    lake.put(JAN)
+    holding = run.holding
+    monkeypatch.setattr(
+        run, "holding", lambda *arguments: lake.configure(drop=["qty"]) or holding(*arguments)
+    )
+    assert "settings changed" in said(lake.run())
+    assert lake.rows() == []
+
+
+def test_ctrl_c_stops_a_run_before_it_publishes(lake):
+    lake.put(JAN)
+    code = (
+        "import os, signal\n"
+        "from lakewright.pipeline import run\n"
+        "propose = run.propose\n"
+        "def interrupted(context, *rest):\n"
+        "    proposal = propose(context, *rest)\n"
+        "    os.kill(os.getpid(), signal.SIGINT)\n"
+        "    context.interrupted.wait(60)\n"
+        "    return proposal\n"
+        "run.propose = interrupted\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "import lakewright.__main__"
+    )
+    done = subprocess.run([sys.executable, "-c", code, "run", lake.address], capture_output=True, text=True)
+    assert (done.returncode, "interrupted" in done.stderr, lake.rows()) == (130, True, [])

@@ -62,3 +62,15 @@ def test_great_expectations_is_not_imported_without_expectations(lake):
     code = "import sys, lakewright\nlakewright.Lake(sys.argv[1]).run()\n"
     code += "print('great_expectations' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code, lake.address], text=True) == "False\n"
+
+
+def test_reading_a_table_again_keeps_the_row_that_was_unique_when_it_arrived(lake):
+    sifting = [UNIQUE | {"on_fail": "quarantine"}]
+    lake.configure(expectations=sifting)
+    lake.load({"t/z.csv": "id,qty\n1,1\n7,1\n7,2\n"})
+    lake.load({"t/a.csv": "id,qty\n1,2\n2,2\n"})
+    before = lake.rows()
+    lake.configure(expectations=sifting, day_first=True)
+    lake.run()
+    assert lake.rows() == before
+    assert [(row["id"], row["qty"]) for row in before] == [(1, 1), (2, 2)]

@@ -1,11 +1,14 @@
 """Which rows a lake holds as files arrive, change, move and vanish. On disk and on S3."""
 
+import gzip
+import io
 import shutil
+import zipfile
 
 import pytest
 
-from lakewright.errors import UsageError
-from lakewright.pipeline import conversion, standing
+from lakewright.errors import HeldBackError, UsageError
+from lakewright.pipeline import conversion, digests
 from tests.lakes import TrialLake, said
 
 
@@ -17,17 +20,17 @@ def ids(*numbers):
 def opened(monkeypatch):
     """The names of the sources that runs hash or convert."""
     names = []
-    digest, convert = standing.digest, conversion.convert
+    digest, convert = digests.digest, conversion.convert
 
-    def hashing(file):
-        names.append(file[1].rpartition("/raw/")[2])
-        return digest(file)
+    def hashing(filesystem, path):
+        names.append(path.rpartition("/raw/")[2])
+        return digest(filesystem, path)
 
     def converting(task):
         names.extend(piece.source for piece in task.pieces)
         return convert(task)
 
-    monkeypatch.setattr(standing, "digest", hashing)
+    monkeypatch.setattr(digests, "digest", hashing)
     monkeypatch.setattr(conversion, "convert", converting)
     return names
 
@@ -208,3 +211,108 @@ def test_two_folders_that_claim_one_name_are_held_back_and_others_are_not(lake):
     report = lake.load({"My Data/a.csv": ids(1), "my-data/b.csv": ids(2), "t/a.csv": ids(3)})
     assert [refusal.table for refusal in report.refusals] == ["my_data"]
     assert (lake.rows("my_data"), lake.column("id")) == ([], [3])
+
+
+def test_a_file_that_was_a_mistaken_copy_of_another_does_not_cost_that_one_its_rows(lake):
+    lake.load({"t/feb.csv": ids(1), "t/jan.csv": ids(1)})
+    lake.load({"t/feb.csv": ids(2)})
+    assert [(row["id"], row["_source_file"]) for row in lake.rows()] == [(1, "t/jan.csv"), (2, "t/feb.csv")]
+
+
+@pytest.mark.parametrize("copy", ["jan (1).csv", "jan - Copy.csv", "jan.csv.bak", "backup/jan.csv"])
+def test_a_backup_made_just_before_a_correction_is_left_out(lake, copy):
+    lake.load({"t/jan.csv": ids(1)})
+    assert "from before that was corrected" in said(lake.load({f"t/{copy}": ids(1), "t/jan.csv": ids(2)}))
+    lake.run(rebuild=True)
+    assert lake.column("id") == [2]
+
+
+@pytest.mark.parametrize("content", ["id,note\n1\n", ids(2)], ids=["no good row", "another file's rows"])
+def test_a_replacement_that_would_only_take_rows_away_is_refused(lake, content):
+    lake.load({"t/a.csv": ids(1), "t/b.csv": ids(2)})
+    assert "forget" in said(lake.load({"t/a.csv": content}))
+    assert lake.column("id") == [1, 2]
+
+
+def test_compressing_a_loaded_file_is_a_move(lake):
+    lake.load({"t/a.csv": ids(1)})
+    lake.remove("t/a.csv")
+    lake.load({"t/a.csv.gz": gzip.compress(ids(1).encode())})
+    assert lake.column("_source_file") == ["t/a.csv.gz"]
+
+
+def test_filing_a_loaded_file_under_a_key_folder_is_a_move(lake):
+    lake.load({"t/a.csv": ids(1)})
+    lake.move("t/a.csv", "t/year=2024/a.csv")
+    lake.run()
+    assert lake.column("year") == [2024]
+
+
+def test_a_misfiled_source_can_be_forgotten_and_filed_again(lake):
+    lake.load({"t/shop=1/a.csv": ids(1)})
+    lake.forget("t/shop=1/a.csv")
+    lake.move("t/shop=1/a.csv", "t/shop=2/a.csv")
+    lake.run()
+    assert lake.column("shop") == [2]
+
+
+def test_latest_stays_as_it_is_when_the_last_arrival_equals_it(lake):
+    lake.configure(mode="latest")
+    lake.load({"t/v1.csv": ids(1)})
+    lake.load({"t/v2.csv": ids(2), "t/v3.csv": ids(1)})
+    assert lake.column("id") == [1]
+    lake.load({"t/v4.csv": ids(4)})
+    lake.run()
+    assert lake.column("id") == [4]
+
+
+def test_forgetting_the_latest_brings_back_the_one_before(lake):
+    lake.configure(mode="latest")
+    lake.load({"t/v1.csv": ids(1)})
+    lake.load({"t/v2.csv": ids(2)})
+    lake.forget("t/v2.csv")
+    lake.run()
+    assert lake.column("id") == [1]
+
+
+def test_mirror_is_not_emptied_even_if_quarantine_keeps_a_row(lake):
+    lake.configure(mode="mirror")
+    lake.load({"t/a.csv": ids(1), "t/b.csv": "id,note\n1,2,3\n"})
+    lake.remove("t/a.csv")
+    assert not lake.run().ok
+
+
+def test_a_damaged_part_is_repaired_once_its_vanished_source_is_forgotten(lake):
+    lake.load({"t/a.csv": ids(1), "t/b.csv": ids(2)})
+    lake.remove("t/a.csv")
+    lake.storage.write(lake.parts()[0], b"junk")
+    assert "t/a.csv cannot be read again" in said(lake.run())
+    lake.forget("t/a.csv")
+    assert lake.run().ok
+    assert lake.column("id") == [2]
+
+
+def test_a_damaged_ledger_stops_only_the_queries_on_its_tables(lake):
+    lake.load({"orders/a.csv": ids(1), "shops/a.csv": ids(2)})
+    lake.storage.write("_lakewright/ledger/shops.json", b"{")
+    assert len(lake.query("FROM orders")) == 1
+    with pytest.raises(HeldBackError, match="damaged"):
+        lake.query("FROM shops")
+
+
+def test_a_name_that_is_not_utf_8_is_refused_by_name(lake):
+    report = lake.load({"t/caf\udce9.csv": ids(1), "t/b.csv": ids(2)})
+    assert [refusal.file for refusal in report.refusals] == ["t/caf\\xe9.csv"]
+    assert lake.column("id") == [2]
+
+
+def test_changing_exclude_reaches_the_members_of_a_loaded_archive(lake):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as packed:
+        packed.writestr("a.csv", ids(1))
+        packed.writestr("b.csv", ids(2))
+    lake.configure(exclude=["b.csv"])
+    lake.load({"t/all.zip": archive.getvalue()})
+    lake.configure()
+    lake.run()
+    assert lake.column("id") == [1, 2]

@@ -29,6 +29,8 @@ def parse(text):
         ("defaults: {max_bad_rows: 10}", "less than or equal to 1"),
         ("tables:\n  t: {}\n  t: {}", "line 3: .*t is given twice"),
         ("tables: [t", "not valid YAML"),
+        ("defaults: {rename: {a: Order ID}}", "lower case"),
+        ("defaults: {rename: {a: _source_file}}", "reserved"),
         ("- a", "key: value"),
         ("a: !!python/object:os.system {}", "not valid YAML"),
     ],

@@ -1,5 +1,6 @@
 """The `lakewright` command."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -9,6 +10,8 @@ import typer
 from lakewright.cli import demo, forget, inspect, query, report, run, schema, status
 from lakewright.cli.terminal import complain
 from lakewright.errors import LakewrightError, UsageError
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # Python's default has it sweep every row of a workbook many times
 
 app = typer.Typer(
     help="Turn raw CSV, Excel, JSON and XML files into typed Parquet tables, with no value changed.",
@@ -48,6 +51,7 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         app()
     except LakewrightError as error:

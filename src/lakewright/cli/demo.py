@@ -22,7 +22,7 @@ def demo(lake: LakeArgument) -> None:
     out = console()
     print_summary(out, report)
     out.print(Text(f"\n{DEMO_QUERY.strip()}\n", "cyan"))
-    out.print(as_grid(made.query(DEMO_QUERY)))
+    out.print(as_grid(made.query(DEMO_QUERY), out.width))
     hint = f'Next, try: lakewright query {shlex.quote(lake)} "FROM quarantine.orders"'
     out.print(Text("\n") + plain(hint, "dim"), soft_wrap=True)
     raise typer.Exit(0 if report.ok else 1)

@@ -28,7 +28,7 @@ def inspect(
         bullet(out, "rows:", f"{table.rows_read:,}, with {table.rows_quarantined:,} for quarantine", "dim")
         columns = ((each.header, each.name, each.type, each.reason) for each in table.columns)
         out.print(Text(), grid(("Header", "Column", "Type", "Why"), columns), Text(), sep="\n")
-        out.print(as_grid(table.first_rows), Text(), sep="\n")
+        out.print(as_grid(table.first_rows, out.width), Text(), sep="\n")
         for row in table.first_quarantined.to_pylist():
             bullet(out, "!", f"line {row['line']}: {row['reason']}", "yellow")
         for note in table.notes:

@@ -33,7 +33,7 @@ def query(
         write_json(result, sys.stdout)
     else:
         out = console()
-        out.print(as_grid(result.slice(0, _ROWS_SHOWN)))
+        out.print(as_grid(result.slice(0, _ROWS_SHOWN), out.width))
         cut = (
             f"; the first {_ROWS_SHOWN} are shown, and --format csv gives all"
             if len(result) > _ROWS_SHOWN

@@ -14,20 +14,32 @@ from typing import TYPE_CHECKING, TextIO
 from rich.table import Table
 from rich.text import Text
 
-from lakewright.cli.terminal import grid
+from lakewright.cli.terminal import grid, plain
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 # A sign before nothing but digits and their marks, as in a phone number, runs no function.
 _FORMULA = re.compile(r"\s*([=@]|[+-](?![\d\s.,()/+-]*$))")
+_NARROWEST = 20
 
 
-def as_grid(table: pa.Table) -> Table:
+def as_grid(table: pa.Table, width: int) -> Table:
+    """Where the columns cannot stand side by side, give each value a line."""
     rows = list(_rows(table))
-    numeric = [n for n in range(table.num_columns) if any(_is_number(row[n]) for row in rows)]
-    cells = ([Text("NULL", "dim") if value is None else _text(value) for value in row] for row in rows)
-    return grid(table.column_names, cells, numeric)
+    cells = [[Text("NULL", "dim") if value is None else plain(_text(value)) for value in row] for row in rows]
+    names = table.column_names
+    least = (
+        max([len(name), *(min(len(row[n]), _NARROWEST) for row in cells)]) + 2 for n, name in enumerate(names)
+    )
+    if sum(least) <= width or not rows:
+        return grid(names, cells, [n for n in range(len(names)) if any(_is_number(row[n]) for row in rows)])
+    lines = (
+        ("" if position else str(number), name, cell)
+        for number, row in enumerate(cells, 1)
+        for position, (name, cell) in enumerate(zip(names, row, strict=True))
+    )
+    return grid(("Row", "Column", "Value"), lines, [0])
 
 
 def write_csv(table: pa.Table, out: TextIO) -> None:
@@ -50,7 +62,19 @@ def write_json(table: pa.Table, out: TextIO) -> None:
 
 def _rows(table: pa.Table) -> Iterator[tuple[object, ...]]:
     for batch in table.to_batches(10_000):
-        yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+        yield from zip(*map(_values, batch.columns), strict=True)
+
+
+def _values(column: pa.Array) -> list[object]:
+    if str(column.type) == "month_day_nano_interval":
+        return [
+            span and f"P{span.months}M{span.days}DT{span.nanoseconds / 1e9:.15g}S"
+            for span in column.to_pylist()
+        ]
+    try:
+        return list(column.to_pylist())
+    except (OverflowError, ValueError):  # a date that Python has no year for
+        return list(column.cast("string").to_pylist())
 
 
 def _is_number(value: object) -> bool:

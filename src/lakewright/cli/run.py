@@ -10,7 +10,7 @@ from rich.console import Console
 
 from lakewright.api import WAIT_SECONDS, Lake
 from lakewright.cli.summary import print_summary
-from lakewright.cli.terminal import JsonOption, LakeArgument, console
+from lakewright.cli.terminal import JsonOption, LakeArgument, complain, console
 
 
 def run(
@@ -43,6 +43,16 @@ def run(
 
 @contextmanager
 def progress_bars() -> Iterator[Callable[[str, int, int], None] | None]:
+    try:
+        with _bars() as show:
+            yield show
+    except KeyboardInterrupt:
+        complain("interrupted. Each table is as it was, or published whole; run again to do the rest.")
+        raise
+
+
+@contextmanager
+def _bars() -> Iterator[Callable[[str, int, int], None] | None]:
     """Show a bar for each table at work, on a terminal only."""
     errors = Console(stderr=True)
     if not errors.file.isatty():

@@ -1,6 +1,7 @@
 """Print for people. Text from files is shown as it is, never as markup or control codes."""
 
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Annotated
 
@@ -44,4 +45,9 @@ def grid(headers: Sequence[str], rows: Iterable[Sequence[str | Text]], right: It
 
 
 def bullet(out: Console, mark: str, text: str, style: str = "") -> None:
-    out.print(Text("  ") + Text(mark, style) + Text(" ") + plain(text), soft_wrap=True)
+    """Print a line that hangs under its mark when it wraps."""
+    indent = " " * (len(mark) + 3)
+    first, *rest = textwrap.wrap(
+        plain(text).plain, max(out.width - len(indent), 20), break_on_hyphens=False
+    ) or [""]
+    out.print(Text.assemble("  ", (mark, style), " ", f"\n{indent}".join([first, *rest])), soft_wrap=True)

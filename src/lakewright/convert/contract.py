@@ -1,12 +1,13 @@
 """A table's contract: its columns, their types, and the headers that own them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
 from lakewright.convert.names import SOURCE_COLUMN, Heading
 from lakewright.convert.values.casting import arrow_type
+from lakewright.convert.values.conventions import Votes
 from lakewright.convert.values.inference import Typing
 from lakewright.scalars import STRING
 
@@ -59,9 +60,20 @@ class Contract:
     def dropped_headers(self) -> set[str]:
         return {column.headings[0].header for _, column in walk(self.columns) if column.dropped}
 
+    def without_votes(self) -> "Contract":
+        return replace(self, columns=_retyped(self.columns, lambda typing: replace(typing, votes=Votes())))
+
+    def secrets_only(self) -> "Contract":
+        """Start afresh, but for knowing the dropped columns."""
+        return replace(self, columns=tuple(each for each in self.columns if each.dropped), provisional=True)
+
     def loosened(self, every_type: bool) -> "Contract":
         """Let go of every type, or of those that changed settings could change: text and declared."""
-        return replace(self, columns=_loosen(self.columns, every_type), provisional=True)
+
+        def loosen(typing: Typing) -> Typing:
+            return Typing() if every_type or typing.declared or typing.scalar == STRING else typing
+
+        return replace(self, columns=_retyped(self.columns, loosen, every_type), provisional=True)
 
 
 def arrow_fields(columns: Sequence[Column]) -> list[pa.Field]:
@@ -75,15 +87,15 @@ def walk(columns: Sequence[Column], prefix: str = "") -> Iterator[tuple[str, Col
         yield from walk(column.fields, f"{prefix}{column.name}.")
 
 
-def _loosen(columns: Sequence[Column], every_type: bool) -> tuple[Column, ...]:
-    def loosen(column: Column) -> Column:
-        is_free = every_type or column.typing.declared or column.typing.scalar == STRING
-        typing = Typing() if is_free else column.typing
-        return replace(
+def _retyped(
+    columns: Sequence[Column], retype: Callable[[Typing], Typing], unlist: bool = False
+) -> tuple[Column, ...]:
+    return tuple(
+        replace(
             column,
-            typing=typing,
-            fields=_loosen(column.fields, every_type),
-            lists=0 if every_type else column.lists,
+            typing=retype(column.typing),
+            fields=_retyped(column.fields, retype, unlist),
+            lists=0 if unlist else column.lists,
         )
-
-    return tuple(map(loosen, columns))
+        for column in columns
+    )

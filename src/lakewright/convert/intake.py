@@ -1,24 +1,24 @@
-"""Read one piece of a file block by block, surveying it on the way."""
+"""Read a task's pieces block by block, surveying them on the way."""
 
-from collections.abc import Iterator
+import io
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, islice, zip_longest
 from typing import BinaryIO, cast
 
-import pyarrow as pa
+from pyarrow import ArrowException
 from pyarrow.fs import FileSystem
 
-from lakewright.convert.contract import walk
-from lakewright.convert.names import clean, identity
-from lakewright.convert.nodes import Key, Node, keys_of
-from lakewright.convert.planning.blueprint import Brief
-from lakewright.convert.planning.routing import worksheet_table
+from lakewright.convert.planning.blueprint import Brief, Recipe, SheetId
+from lakewright.convert.readers.delimited.lookalikes import read_lookalikes
 from lakewright.convert.readers.formats import Span, read_sheets
-from lakewright.convert.readers.sheet import Block, Sheet, Source
+from lakewright.convert.readers.sheet import BLOCK_BYTES, CannotSplitError, Sheet, Source
+from lakewright.convert.stacks import Layer, Stack, Stacker
 from lakewright.convert.survey import SheetSurvey, Survey
-from lakewright.scalars import STRING
-from lakewright.settings.model import TableSettings
-from lakewright.zones import folder_keys
+from lakewright.errors import SourceError
+
+_SMALL_FILE_BYTES = BLOCK_BYTES // 4
 
 
 @dataclass(frozen=True)
@@ -36,22 +36,20 @@ class Piece:
     def bytes(self) -> int:
         return self.span.end - self.span.start if self.span else self.size
 
-
-@dataclass(frozen=True)
-class Surveyed:
-    sheet: SheetSurvey
-    block: Block
-    nodes: dict[Key, Node]
-    delimiter: str
+    @property
+    def is_small(self) -> bool:
+        return self.size <= _SMALL_FILE_BYTES and not self.span
 
 
-def source_of(piece: Piece, filesystem: FileSystem, brief: Brief, notes: list[str]) -> Source:
+def source_of(
+    piece: Piece, filesystem: FileSystem, brief: Brief, notes: list[str], content: bytes | None = None
+) -> Source:
     return Source(
-        open=partial(_open, filesystem, piece.path),
+        open=partial(_open, filesystem, piece.path) if content is None else partial(io.BytesIO, content),
         size=piece.size,
         settings=brief.settings_of(brief.folder),
         note=notes.append,
-        sheet_settings=partial(_sheet_settings, brief),
+        sheet_settings=brief.settings_of_worksheet,
     )
 
 
@@ -59,61 +57,74 @@ def _open(filesystem: FileSystem, path: str) -> BinaryIO:
     return cast(BinaryIO, filesystem.open_input_file(path))
 
 
-def _sheet_settings(brief: Brief, worksheet: str | None) -> TableSettings:
-    return brief.settings_of(brief.folder if worksheet is None else worksheet_table(brief.folder, worksheet))
-
-
 class Intake:
-    def __init__(self, filesystem: FileSystem, brief: Brief, surveying: bool) -> None:
-        self._filesystem, self._brief, self._surveying = filesystem, brief, surveying
-        self._typed = {
-            identity(heading.header)
-            for contract in brief.contracts.values()
-            for column in contract.columns
-            if any(inner.typing.scalar != STRING for _, inner in walk([column]))
-            for heading in column.headings
-        }
+    """With `recipes`, the pieces are known already and are not surveyed."""
 
-    def read(self, piece: Piece, survey: Survey) -> Iterator[Surveyed]:
-        source = source_of(piece, self._filesystem, self._brief, survey.notes)
-        for index, sheet in enumerate(read_sheets(source, piece.span)):
-            found = SheetSurvey(
-                piece.source,
-                index,
-                sheet.worksheet,
-                sheet.member,
-                sheet.facts,
-                sheet.decimal_mark,
-                sheet.types,
-                sheet.notes,
+    def __init__(
+        self, filesystem: FileSystem, brief: Brief, recipes: Mapping[SheetId, Recipe] | None, stacks: bool
+    ) -> None:
+        self._filesystem, self._brief, self._stacks = filesystem, brief, stacks
+        self._stacker = Stacker(brief, recipes)
+        self.surveys: dict[Piece, Survey] = {}
+        self.unsplittable: set[str] = set()
+        self.failed: set[str] = set()
+        """Sources whose rows so far must be thrown away."""
+
+    def read(self, pieces: Sequence[Piece]) -> Iterator[Stack]:
+        for group in _groups(pieces):
+            # A small file is fetched once, however often its readers open it.
+            contents = [self._fetch(piece) for piece in group if piece.is_small]
+            sheets = read_lookalikes(contents, self._brief.settings_of(self._brief.folder))
+            for piece, content, sheet in zip_longest(group, contents, sheets):
+                layers = self._layers(piece, content, sheet)
+                head = list(islice(layers, 2 if piece.is_small else 0))
+                if len(head) == 1 and self._stacks and piece.source not in self.failed:
+                    yield from self._stacker.add(head[0])
+                    continue
+                yield from self._stacker.flush()
+                yield from map(self._stacker.alone, chain(head, layers))
+        yield from self._stacker.flush()
+
+    def _fetch(self, piece: Piece) -> bytes:
+        with _open(self._filesystem, piece.path) as stream:
+            return stream.read()
+
+    def _layers(self, piece: Piece, content: bytes | None, known: Sheet | None) -> Iterator[Layer]:
+        survey = Survey()
+        source = source_of(piece, self._filesystem, self._brief, survey.notes, content)
+        try:
+            for index, sheet in enumerate([known] if known else read_sheets(source, piece.span)):
+                found = SheetSurvey.of(piece.source, index, sheet)
+                for block in sheet.blocks:
+                    if rows := block.cells.num_rows + len(block.bad_rows):
+                        survey.sheets += [] if found.rows else [found]
+                        found.rows += rows
+                        self.surveys[piece] = survey
+                        yield Layer(found, block, sheet.delimiter, sheet.native_numbers)
+        except CannotSplitError:
+            self.unsplittable.add(piece.source)
+        except SourceError as refusal:
+            survey.refusal = SourceError(refusal.problem, refusal.place, refusal.fix)
+        except (ArrowException, ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
+            # One file that trips a reader must not stop the others. The error's text could quote a cell.
+            survey.refusal = SourceError(
+                f"could not be read, because of an unexpected {type(error).__name__}"
             )
-            for block in sheet.blocks:
-                if rows := block.cells.num_rows + len(block.bad_rows):
-                    if not found.rows:
-                        survey.sheets.append(found)
-                    found.rows += rows
-                    yield Surveyed(found, block, self._survey(sheet, block, found), sheet.delimiter)
+        if survey.refusal or piece.source in self.unsplittable:
+            survey.sheets.clear()
+            self.failed.add(piece.source)
+        self.surveys[piece] = survey
 
-    def _survey(self, sheet: Sheet, block: Block, found: SheetSurvey) -> dict[Key, Node]:
-        settings = _sheet_settings(self._brief, sheet.worksheet)
-        headers, arrays = list(block.cells.schema.names), list(block.cells.columns)
-        for header, value in folder_keys(found.source).items():
-            if identity(header) not in map(identity, headers):
-                headers.append(header)
-                arrays.append(pa.repeat(pa.scalar(value, pa.string()), block.cells.num_rows))
-        nodes = {key: Node(array, settings) for key, array in zip(keys_of(headers), arrays, strict=True)}
-        if self._surveying:
-            for position, (key, node) in enumerate(nodes.items()):
-                seen = found.root.child(key)
-                seen.native |= position in sheet.native_numbers
-                seen.observe(node, settings, self._may_be_typed(key[0], position, settings))
-        return nodes
 
-    def _may_be_typed(self, header: str, position: int, settings: TableSettings) -> bool:
-        """Say whether stray text would go to quarantine here, and not make the column text."""
-        if identity(header) in self._typed:
-            return True
-        if not settings.types:
-            return False
-        cleaned = clean(header, settings.header_style, position)
-        return settings.types.get(settings.rename.get(cleaned, cleaned), "string") != "string"
+def _groups(pieces: Sequence[Piece]) -> Iterator[list[Piece]]:
+    """Give runs of small files that make up about a block, and every other piece on its own."""
+    group: list[Piece] = []
+    size = 0
+    for piece in pieces:
+        if group and (size > BLOCK_BYTES // 2 or not piece.is_small or not group[0].is_small):
+            yield group
+            group, size = [], 0
+        group.append(piece)
+        size += piece.size
+    if group:
+        yield group

@@ -10,17 +10,18 @@ from pyarrow.fs import FileSystem
 
 from lakewright.convert import quarantine
 from lakewright.convert.contract import Contract
-from lakewright.convert.intake import Intake, Piece, Surveyed
+from lakewright.convert.intake import Intake, Piece
 from lakewright.convert.names import LINE_COLUMN, SHEET_COLUMN, SOURCE_COLUMN
 from lakewright.convert.parquet import ROW_GROUP_BYTES, PartWriter, StagedPart, Staging, conform
 from lakewright.convert.planning.blueprint import Blueprint, Brief, Recipe, SheetId
 from lakewright.convert.planning.planner import draw
 from lakewright.convert.quarantine import SetAside
-from lakewright.convert.readers.sheet import CannotSplitError
-from lakewright.convert.reshape import reshape
-from lakewright.convert.survey import Survey
-from lakewright.errors import SourceError
+from lakewright.convert.reshape import Misfit, reshape
+from lakewright.convert.stacks import Stack
+from lakewright.convert.survey import SheetSurvey, Survey
 from lakewright.zones import CURATED, QUARANTINE
+
+_BAD_ROW_BYTES = 200  # what Python needs for one, beside its text
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class ConvertTask:
     staging: Staging
     orders: Orders | None = None
     """Without them, the task surveys its pieces and writes by its own best guess."""
+    stacks: bool = True
+    """Small files may share one survey, which holds only while none of them is refused."""
 
 
 @dataclass
@@ -60,9 +63,7 @@ class Converted:
 def convert(task: ConvertTask) -> Converted:
     conversion = _Conversion(task)
     try:
-        for piece in task.pieces:
-            conversion.read(piece)
-        conversion.flush()
+        conversion.run()
     finally:
         parts = [part for writer in conversion.writers.values() for part in writer.close()]
     conversion.result.parts = parts
@@ -71,55 +72,50 @@ def convert(task: ConvertTask) -> Converted:
 
 class _Conversion:
     def __init__(self, task: ConvertTask) -> None:
-        self.result = Converted()
-        self.writers: dict[tuple[str, str], PartWriter] = {}
         self._task = task
-        self._intake = Intake(task.filesystem, task.brief, surveying=task.orders is None)
-        self._waiting: list[Surveyed] = []
-        self._waiting_bytes = 0
+        self._intake = Intake(
+            task.filesystem, task.brief, task.orders.recipes if task.orders else None, task.stacks
+        )
+        self.result = Converted(self._intake.surveys, self._intake.unsplittable)
+        self.writers: dict[tuple[str, str], PartWriter] = {}
 
-    def read(self, piece: Piece) -> None:
-        survey = self.result.surveys[piece] = Survey()
-        try:
-            for surveyed in self._intake.read(piece, survey):
-                self._wait(surveyed)
-        except SourceError as refusal:
-            survey.refusal = refusal.with_traceback(None)
-        except CannotSplitError:
-            self.result.unsplittable.add(piece.source)
-        else:
-            return
-        survey.sheets.clear()
-        self._waiting = [each for each in self._waiting if each.sheet.source != piece.source]
+    def run(self) -> None:
+        waiting: list[Stack] = []
+        size = 0
+        for stack in self._intake.read(self._task.pieces):
+            if self.result.recipes is None:
+                continue
+            waiting.append(stack)
+            size += stack.cells.nbytes + stack.cells.num_rows * len(stack.layers[0].sheet.source)
+            size += sum(
+                len(bad.text) + _BAD_ROW_BYTES for layer in stack.layers for bad in layer.block.bad_rows
+            )
+            if size > ROW_GROUP_BYTES:
+                self._write(waiting)
+                size = 0
+        self._write(waiting)
 
-    def _wait(self, surveyed: Surveyed) -> None:
-        if self.result.recipes is None:
-            return
-        if self._waiting_bytes > ROW_GROUP_BYTES:
-            self.flush()
-        block = surveyed.block
-        self._waiting.append(surveyed)
-        self._waiting_bytes += block.cells.nbytes + block.cells.num_rows * len(surveyed.sheet.source)
-        self._waiting_bytes += sum(len(bad.text) + 200 for bad in block.bad_rows)
-
-    def flush(self) -> None:
-        waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
+    def _write(self, waiting: list[Stack]) -> None:
+        """Empty the list as it goes, so that text and typed values are not both held in full."""
         orders = self._task.orders or self._guess()
-        if orders is None or self.result.recipes is None:
-            return
         batches: dict[str, list[pa.RecordBatch]] = {}
         set_aside: dict[str, list[SetAside]] = {}
+        if orders is None or self.result.recipes is None:
+            waiting.clear()
+            return
         schemas = {table: self._schema(table, contract) for table, contract in orders.contracts.items()}
         while waiting:
-            surveyed = waiting.pop(0)
-            recipe = self.result.recipes[surveyed.sheet.id] = orders.recipes[surveyed.sheet.id]
-            batch, bad = self._convert(surveyed, recipe, schemas[recipe.table])
+            stack = waiting.pop(0)
+            if (first := stack.layers[0].sheet).source in self._intake.failed:
+                continue
+            recipe = orders.recipes[first.id]
+            self.result.recipes.update((layer.sheet.id, recipe) for layer in stack.layers)
+            batch, bad = self._convert(stack, recipe, schemas[recipe.table])
             batches.setdefault(recipe.table, []).append(batch)
             set_aside.setdefault(recipe.table, []).extend(bad)
         for table, own in batches.items():
-            self._writer(CURATED, table).write(
-                pa.Table.from_batches(own), orders.contracts[table].partition_by
-            )
+            partition_by = orders.contracts[table].partition_by
+            self._writer(CURATED, table).write(pa.Table.from_batches(own), partition_by)
             if set_aside[table]:
                 self._writer(QUARANTINE, table).write(quarantine.to_table(set_aside[table]))
 
@@ -140,35 +136,44 @@ class _Conversion:
         return contract.schema
 
     def _convert(
-        self, surveyed: Surveyed, recipe: Recipe, schema: pa.Schema
+        self, stack: Stack, recipe: Recipe, schema: pa.Schema
     ) -> tuple[pa.RecordBatch, list[SetAside]]:
-        sheet, block = surveyed.sheet, surveyed.block
-        rows = block.cells.num_rows
-        columns, misfits = reshape(surveyed.nodes, recipe.steps, rows)
-        columns[SOURCE_COLUMN] = pa.repeat(sheet.source, rows)
+        columns, misfits = reshape(stack.nodes, recipe.steps, stack.cells.num_rows)
+        columns[SOURCE_COLUMN] = stack.by_row([layer.sheet.source for layer in stack.layers])
         if LINE_COLUMN in schema.names:
-            columns[SHEET_COLUMN] = pa.repeat(pa.scalar(sheet.label, pa.string()), rows)
-            columns[LINE_COLUMN] = pa.array(block.lines(), pa.int64())
+            columns[SHEET_COLUMN] = stack.by_row([layer.sheet.label for layer in stack.layers])
+            columns[LINE_COLUMN] = pa.array(stack.lines(), pa.int64())
         batch = conform(columns, schema)
 
         is_secret = bool(self._task.brief.settings_of(recipe.table).drop)
-        faults: list[SetAside] = []
-        footers: list[SetAside] = []
-        for bad in block.bad_rows:
-            row = SetAside(
-                sheet.source, sheet.label, bad.line, None, bad.reason, None if is_secret else bad.text
-            )
-            (footers if bad.footer else faults).append(row)
+        rows = []
+        for layer in stack.layers:
+            for bad in layer.block.bad_rows:
+                text = None if is_secret else bad.text
+                rows.append(
+                    self._set_aside(layer.sheet, bad.line, Misfit(None, bad.reason), text, bad.footer)
+                )
         if misfits:
-            lines = block.lines()
-            texts = quarantine.row_texts(block.cells.take(list(misfits)), surveyed.delimiter, recipe.dropped)
+            lines = stack.lines()
+            texts = quarantine.row_texts(
+                stack.cells.take(list(misfits)), stack.layers[0].delimiter, recipe.dropped
+            )
             for (index, misfit), text in zip(misfits.items(), texts, strict=True):
-                faults.append(SetAside(sheet.source, sheet.label, lines[index], *misfit, text))
+                rows.append(
+                    self._set_aside(stack.sheet_at(index), lines[index], misfit, text, is_footer=False)
+                )
             batch = without_rows(batch, list(misfits))
-        if faults:
-            self.result.bad_rows[sheet.id] += len(faults)
-            self.result.first_bad.setdefault(sheet.id, min(faults, key=lambda row: row.line))
-        return batch, sorted(faults + footers, key=lambda row: row.line)
+        return batch, sorted(rows, key=lambda row: (row.source, row.line))
+
+    def _set_aside(
+        self, sheet: SheetSurvey, line: int, why: Misfit, text: str | None, is_footer: bool
+    ) -> SetAside:
+        row = SetAside(sheet.source, sheet.label, line, why.column, why.reason, text)
+        if not is_footer:
+            self.result.bad_rows[sheet.id] += 1
+            if line < self.result.first_bad.setdefault(sheet.id, row).line:
+                self.result.first_bad[sheet.id] = row
+        return row
 
     def _writer(self, zone: str, table: str) -> PartWriter:
         if (zone, table) not in self.writers:

@@ -30,6 +30,14 @@ def safe_name(text: str) -> str:
     return _shorten(f"_{name}" if name[:1].isdigit() else name)
 
 
+def worksheet_key(worksheet: str) -> str:
+    return safe_name(worksheet).lstrip("_") or "sheet"
+
+
+def worksheet_table(folder: str, worksheet: str) -> str:
+    return safe_name(f"{folder}_{worksheet_key(worksheet)}")
+
+
 def clean(header: str, style: str, position: int) -> str:
     if style == "minimal" and header.strip():
         return _shorten(re.sub(r"[ ,;{}()=\t\r\n]+", "_", header.lower()))

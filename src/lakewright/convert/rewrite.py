@@ -20,6 +20,8 @@ from lakewright.errors import HeldBackError
 from lakewright.settings.model import TableSettings
 from lakewright.zones import CURATED, QUARANTINE
 
+_AS_STORED = TableSettings()
+
 
 @dataclass(frozen=True)
 class Amendment:
@@ -37,7 +39,7 @@ class Amendment:
     @classmethod
     def removal(cls, table: str, contract: Contract, sources: Collection[str]) -> "Amendment":
         recipe = Recipe(table, _keeping(contract.columns))
-        return cls(table, contract, contract, TableSettings(), recipe, {}, dict.fromkeys(sources))
+        return cls(table, contract, contract, _AS_STORED, recipe, {}, dict.fromkeys(sources))
 
     def keeps_rows_of(self, sources: Iterable[str]) -> bool:
         return any(self.fates.get(source, source) for source in sources)
@@ -132,7 +134,12 @@ def _retyped(
     rows: pa.RecordBatch, source: str, amendment: Amendment, wanted: pa.Schema
 ) -> dict[str, pa.Array]:
     recipe = amendment.recipes_by_source.get(source, amendment.recipe)
-    nodes = {(name, 0): Node(rows[name], amendment.settings) for name in rows.schema.names}
+    # Text that stays as it is takes no new null_values, or it would change whenever parts are joined.
+    unchanged = set(rows.schema) & set(amendment.after.schema)
+    nodes = {
+        (each.name, 0): Node(rows[each.name], _AS_STORED if each in unchanged else amendment.settings)
+        for each in rows.schema
+    }
     columns, misfits = reshape(
         nodes, [step for step in recipe.steps if step.name in wanted.names], rows.num_rows
     )

@@ -1,11 +1,12 @@
 """What reading a file found out about it: enough to name and type its columns without its rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import Self
 
 from lakewright.convert.nodes import VALUE_KEY, Key, Node
-from lakewright.convert.readers.sheet import JSON_LEAF, VALUE_FIELD
+from lakewright.convert.readers.sheet import JSON_LEAF, VALUE_FIELD, Sheet
 from lakewright.convert.values.evidence import FEW_STRAYS, Evidence
 from lakewright.convert.values.shapes import stray_trait
 from lakewright.errors import SourceError
@@ -55,6 +56,11 @@ class Seen:
             for trait, text in found:
                 self.evidence.add(trait, 1, text)
 
+    def all_within(self) -> Iterator["Seen"]:
+        for inner in self.fields.values():
+            yield inner
+            yield from inner.all_within()
+
     def child(self, key: Key) -> "Seen":
         if key not in self.fields:
             self.fields[key] = Seen(key[0], len(self.fields))
@@ -96,8 +102,22 @@ class SheetSurvey:
     types: Mapping[str, Scalar] = field(default_factory=dict)
     notes: Sequence[str] = ()
     root: Seen = field(default_factory=lambda: Seen("", 0))
+    """Sheets that were surveyed as one stack share it."""
     rows: int = 0
     """All that were read, bad ones included."""
+
+    @classmethod
+    def of(cls, source: str, index: int, sheet: Sheet) -> Self:
+        return cls(
+            source,
+            index,
+            sheet.worksheet,
+            sheet.member,
+            sheet.facts,
+            sheet.decimal_mark,
+            sheet.types,
+            sheet.notes,
+        )
 
     @property
     def id(self) -> tuple[str, int]:
@@ -124,3 +144,9 @@ class Survey:
     sheets: list[SheetSurvey] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     refusal: SourceError | None = None
+
+
+def stand_ins(sheets: Sequence[SheetSurvey]) -> dict[tuple[str, int], SheetSurvey]:
+    """Return for each sheet the first of its stack, which planning can look at in its place."""
+    firsts: dict[int, SheetSurvey] = {}
+    return {sheet.id: firsts.setdefault(id(sheet.root), sheet) for sheet in sheets}

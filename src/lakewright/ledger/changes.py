@@ -1,14 +1,17 @@
 """Compare a folder's files with its ledger: what to read, what moved, and whose rows go."""
 
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from lakewright.ledger.identity import Content, is_named_as_copy, natural_order
 from lakewright.ledger.records import FileRecord, Ledger, Load, State
 from lakewright.settings.model import TableSettings
-from lakewright.zones import folder_keys
 
-_Content = tuple[str, frozenset[tuple[str, str | None]]]
+_NAME_IS_HELD = (
+    "a file of this name was loaded and then left raw/, and its rows are still kept. "
+    "Rename this file to add it, or forget the old one to replace it."
+)
+_ADDS_NOTHING = "now has the same content as {}, so it would only take rows away. To do that, forget it."
 
 
 @dataclass(frozen=True)
@@ -22,79 +25,65 @@ class Changes:
     trusted: frozenset[str]
     """Read again, though their content is loaded."""
     replacing: frozenset[str]
-    """Sources whose rows take the place of others."""
-
-
-def natural_order(path: str) -> tuple[list[object], str]:
-    """Sort v2 before v10, whatever the case."""
-    pieces = re.split(r"(\d+)", path.casefold())
-    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], path
+    """New content whose rows take the place of others."""
 
 
 def plan_changes(
     ledger: Ledger, found: Mapping[str, FileRecord], settings: TableSettings, stale: Collection[str]
 ) -> Changes:
     """`found` is the folder now, with any refusals marked. Loaded sources in `stale` are read again."""
-    return _Comparison(ledger, found, settings).changes(stale)
-
-
-def _content(path: str, digest: str) -> _Content:
-    return digest, frozenset(folder_keys(path).items() if "=" in path else ())
+    return _Comparison(ledger, found, settings, stale).changes()
 
 
 class _Comparison:
-    def __init__(self, ledger: Ledger, found: Mapping[str, FileRecord], settings: TableSettings) -> None:
-        self._ledger, self._settings = ledger, settings
+    def __init__(
+        self, ledger: Ledger, found: Mapping[str, FileRecord], settings: TableSettings, stale: Collection[str]
+    ) -> None:
+        self._ledger, self._mode = ledger, settings.mode
+        self._skips_twins = settings.on_duplicate_file == "skip"
         self._files = dict(found)
+        self._stale = {*stale, *(path for path, load in ledger.loads.items() if load.outdated)}
         self._rows = ledger.rows_by_source()
         self._places = {path: path for path, load in ledger.loads.items() if self._is_at(path, load.digest)}
         """Where loaded content is in raw/ now, by the name that it was loaded under."""
         self._new = sorted(found.keys() - self._places.keys(), key=natural_order)
 
-    def changes(self, stale: Collection[str]) -> Changes:
-        self._set_aside_forgotten()
+    def changes(self) -> Changes:
         self._follow_moves()
-        self._set_aside_known()
-        arrivals = self._latest_arrival() if self._settings.mode == "latest" else self._distinct_arrivals()
+        self._set_aside_as_before()
+        self._set_aside_twins()
+        arrivals = self._latest_arrival() if self._mode == "latest" else self._pending()
         survivors = self._survivors(arrivals)
-        loads = {self._places.get(path, path): self._carried(path) for path in survivors}
-        again = {
-            self._places[path]
-            for path in survivors & self._places.keys()
-            if self._files[self._places[path]].state == "loaded"
-            and (path in stale or self._was_refused(path))
-        }
+        places = {path: self._places[path] for path in survivors & self._places.keys()}
+        again = {place for path, place in places.items() if path in self._stale and self._is_readable(place)}
+        loads = {places.get(path, path): self._carried(path, places.get(path) in again) for path in survivors}
         first = max((load.arrival for load in self._ledger.loads.values()), default=0) + 1
-        loads |= {
-            path: Load(digest=self._files[path].digest, arrival=n) for n, path in enumerate(arrivals, first)
-        }
+        for arrival, path in enumerate(arrivals, first):
+            loads[path] = Load(digest=self._files[path].digest, arrival=arrival)
 
-        fates: dict[str, str | None] = {}
-        for path in self._ledger.loads:
-            place = self._places.get(path, path)
-            if path not in survivors or place in again:
-                fates[path] = None
-            elif place != path:
-                fates[path] = place
-            if path not in survivors and path in self._places:
-                self._mark(place, "superseded")
-        lost = {path for path in self._ledger.loads.keys() - survivors if self._rows[path]}
-        replacing = {path for path in arrivals if path in lost or (lost and self._settings.mode == "latest")}
-        replacing |= {
-            self._places[path] for path in self._places if self._places[path] in again and self._rows[path]
-        }
+        dropped = self._ledger.loads.keys() - survivors
+        for path in dropped & self._places.keys():
+            self._mark(self._places[path], "superseded")
+        fates: dict[str, str | None] = {path: place for path, place in places.items() if place != path}
+        fates |= dict.fromkeys([*dropped, *(path for path, place in places.items() if place in again)])
+        lost = {path for path in dropped if self._rows[path]}
+        replacing = {path for path in arrivals if path in lost or (lost and self._mode == "latest")}
         read = sorted([*again, *arrivals], key=lambda path: loads[path].arrival)
         return Changes(tuple(read), fates, self._files, loads, frozenset(again), frozenset(replacing))
 
     def _is_at(self, path: str, digest: str) -> bool:
         return path in self._files and self._files[path].digest == digest
 
-    def _was_refused(self, path: str) -> bool:
-        record = self._ledger.files.get(path)
-        return record is not None and record.state == "refused" and self._is_at(path, record.digest)
+    def _is_readable(self, path: str) -> bool:
+        return self._files[path].state == "loaded"
 
-    def _content_at(self, path: str) -> _Content:
-        return _content(path, self._files[path].digest)
+    def _state_before(self, path: str) -> State | None:
+        """Return what the last run made of this file, if it is unchanged."""
+        record = self._ledger.files.get(path)
+        return record.state if record and self._is_at(path, record.digest) else None
+
+    def _content_at(self, path: str) -> Content:
+        return Content.of(path, self._files[path].digest)
 
     def _mark(self, path: str, state: State, detail: str = "") -> None:
         self._files[path] = self._files[path].model_copy(
@@ -102,83 +91,85 @@ class _Comparison:
         )
 
     def _pending(self) -> list[str]:
-        return [path for path in self._new if self._files[path].state == "loaded"]
+        return list(filter(self._is_readable, self._new))
 
-    def _set_aside_forgotten(self) -> None:
-        forgotten = set(self._ledger.forgotten)
-        for path in self._new:
-            if self._files[path].digest in forgotten:
-                self._mark(path, "forgotten")
+    def _is_held_name(self, path: str) -> bool:
+        load = self._ledger.loads.get(path)
+        return self._mode == "append" and load is not None and load.gone and path not in self._places
 
     def _follow_moves(self) -> None:
-        loads = self._ledger.loads
-        candidates: dict[_Content, list[str]] = {}
+        by_digest: dict[str, list[str]] = {}
         for path in self._new:
-            if not (path in loads and loads[path].gone and self._settings.mode == "append"):
-                candidates.setdefault(self._content_at(path), []).append(path)
-        for path, load in loads.items():
-            if path not in self._places and self._rows[path]:
-                # A copy that was there before its original was corrected is stale, not moved.
-                targets = candidates.get(_content(path, load.digest), [])
-                fresh = [each for each in targets if path not in self._files or not self._was_twin(each)]
-                if fresh:
-                    self._places[path] = min(fresh, key=len)
-                    targets.remove(self._places[path])
+            if not self._is_held_name(path) and self._state_before(path) != "stale":
+                by_digest.setdefault(self._files[path].digest, []).append(path)
+        for path, load in self._ledger.loads.items():
+            if path not in self._places and self._rows[path] and (found := by_digest.get(load.digest)):
+                self._follow(path, Content.of(path, load.digest), found)
         taken = set(self._places.values())
         self._new = [path for path in self._new if path not in taken]
 
-    def _was_twin(self, path: str) -> bool:
-        record = self._ledger.files.get(path)
-        return record is not None and record.state == "twin" and self._is_at(path, record.digest)
+    def _follow(self, path: str, content: Content, found: list[str]) -> None:
+        same = [each for each in found if self._content_at(each) == content]
+        if path in self._files and self._skips_twins:
+            # The name has new content, so a copy of the old would bring back what was corrected.
+            for copy in [each for each in same if is_named_as_copy(each, path)]:
+                self._mark(copy, "stale", path)
+                same.remove(copy)
+        refiled = (each for each in found if content.is_refiled_as(self._content_at(each)))
+        if place := min(same or refiled, key=len, default=None):
+            self._places[path] = place
+            found.remove(place)
+            if not same:
+                self._stale.add(path)
 
-    def _set_aside_known(self) -> None:
-        """Hold back reused names, and skip copies of what is loaded and what was skipped before."""
-        skips = self._settings.on_duplicate_file == "skip"
-        lasting = {"twin": skips, "superseded": self._settings.mode == "latest"}
+    def _set_aside_as_before(self) -> None:
+        """What was forgotten, or skipped for good, stays so wherever it is moved."""
+        lasting = {"stale": self._skips_twins, "superseded": self._mode == "latest"}
         skipped = {path: record for path, record in self._ledger.files.items() if lasting.get(record.state)}
         moved = {
-            _content(path, record.digest): record
-            for path, record in skipped.items()
-            if path not in self._files
+            Content.of(path, each.digest): each for path, each in skipped.items() if path not in self._files
         }
-        loaded = {self._content_at(place): place for path, place in self._places.items() if self._rows[path]}
-        for path in self._pending():
-            load = self._ledger.loads.get(path) if path not in self._places else None
-            stayed = (
-                skipped.get(path) if path in skipped and self._is_at(path, skipped[path].digest) else None
-            )
-            earlier = stayed or (moved.get(self._content_at(path)) if load is None else None)
-            if load and load.gone and self._settings.mode == "append":
-                reason = "a file of this name was loaded and then left raw/, and its rows are still kept"
-                self._mark(
-                    path,
-                    "refused",
-                    f"{reason}. Rename this file to add it, or forget the old one to replace it.",
-                )
-            elif skips and self._content_at(path) in loaded:
-                self._mark(path, "twin", loaded[self._content_at(path)])
-            elif earlier:
+        forgotten = {Content.of(each.source, each.digest) for each in self._ledger.forgotten}
+        for path in self._new:
+            content = self._content_at(path)
+            earlier = skipped.get(path) if self._state_before(path) else None
+            if content in forgotten:
+                self._mark(path, "forgotten")
+            elif self._is_held_name(path):
+                self._mark(path, "refused", _NAME_IS_HELD)
+            elif earlier := earlier or (None if path in self._ledger.loads else moved.get(content)):
                 self._mark(path, earlier.state, earlier.detail)
 
-    def _distinct_arrivals(self) -> list[str]:
-        pending = self._pending()
-        if self._settings.on_duplicate_file == "load":
-            return pending
-        originals: dict[_Content, str] = {}
+    def _set_aside_twins(self) -> None:
+        """Of equal new files, one that replaces rows is the original, or else the shortest name."""
+        if not self._skips_twins or not (pending := self._pending()):
+            return
+        originals = {
+            self._content_at(place): place for path, place in self._places.items() if self._rows[path]
+        }
         for path in sorted(pending, key=lambda path: (path not in self._ledger.loads, len(path))):
-            original = originals.setdefault(self._content_at(path), path)
-            if original != path and self._files[path].size:
+            original = originals.get(self._content_at(path))
+            if original is None:
+                if self._mode != "latest" and self._files[path].size:
+                    originals[self._content_at(path)] = path
+            elif self._mode == "append" and self._rows[path] and path not in self._places:
+                self._mark(path, "refused", _ADDS_NOTHING.format(original))
+            else:
                 self._mark(path, "twin", original)
-        return self._pending()
 
     def _latest_arrival(self) -> list[str]:
-        pending = sorted(self._pending(), key=lambda path: not self._was_refused(path))
-        outrun = pending[:-1]
-        if pending and not self._was_refused(pending[-1]):
-            outrun += [path for path in self._new if self._was_refused(path)]
-        for path in outrun:
+        """A new twin arrives too: if it is the last, what is loaded stays the latest."""
+        twins = [path for path in self._new if self._files[path].state == "twin"]
+        retried = [path for path in self._new if self._state_before(path) == "refused"]
+        contenders = {*self._pending(), *(path for path in twins if not self._state_before(path))}
+        order = sorted(contenders, key=lambda path: (path not in retried, natural_order(path)))
+        winners = [path for path in order[-1:] if path not in twins]
+        outrun = {*self._pending(), *(twins if winners else ())}
+        if order and order[-1] not in retried:
+            outrun.update(retried)
+        for path in outrun - set(winners):
             self._mark(path, "superseded")
-        return pending[-1:]
+        return winners
 
     def _survivors(self, arrivals: Collection[str]) -> set[str]:
         """Return the loaded sources whose content stays in the tables."""
@@ -189,16 +180,22 @@ class _Comparison:
             if path in self._places:
                 return True
             if path not in self._files:
-                return self._settings.mode != "mirror" and bool(self._rows[path])
-            return path not in taken and self._files[path].state in ("refused", "forgotten", "superseded")
+                return self._mode != "mirror" and bool(self._rows[path])
+            is_replaced = self._is_readable(path) or (
+                self._files[path].state == "twin" and self._mode != "latest"
+            )
+            return path not in taken and not is_replaced
 
         survivors = set(filter(stays, loads))
-        if self._settings.mode != "latest":
+        if self._mode != "latest":
             return survivors
         newest = sorted(survivors, key=lambda path: (bool(self._rows[path]), loads[path].arrival))[-1:]
         return set() if arrivals else set(newest)
 
-    def _carried(self, path: str) -> Load:
+    def _carried(self, path: str, is_read_again: bool) -> Load:
         load = self._ledger.loads[path]
         gone = path not in self._places and (load.gone or path not in self._files)
-        return load if gone == load.gone else load.model_copy(update={"gone": gone})
+        outdated = path in self._stale and not is_read_again
+        if (gone, outdated) == (load.gone, load.outdated):
+            return load
+        return load.model_copy(update={"gone": gone, "outdated": outdated})

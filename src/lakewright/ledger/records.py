@@ -13,7 +13,7 @@ from lakewright.model import Frozen
 from lakewright.storage.base import Storage
 from lakewright.zones import LEDGERS, Partition
 
-State = Literal["loaded", "twin", "superseded", "forgotten", "refused"]
+State = Literal["loaded", "twin", "stale", "superseded", "forgotten", "refused"]
 
 
 class FileRecord(Frozen):
@@ -24,7 +24,7 @@ class FileRecord(Frozen):
     digest: str
     state: State = "loaded"
     detail: str = ""
-    """The twin's name, or the reason for the refusal."""
+    """The name of the file that it is a copy of, or the reason for the refusal."""
     context: str = ""
     """A refusal stands until the settings or contracts that this fingerprints change."""
 
@@ -36,6 +36,13 @@ class Load(Frozen):
     arrival: int
     gone: bool = False
     """A run saw the name vanish from raw/."""
+    outdated: bool = False
+    """It was due to be read again and could not be, so it is read when it can."""
+
+
+class Forgotten(Frozen):
+    source: str
+    digest: str
 
 
 class Part(Frozen):
@@ -73,8 +80,9 @@ class Ledger(Frozen):
     """A fingerprint of the settings that the rows were read by."""
     files: dict[str, FileRecord] = {}
     loads: dict[str, Load] = {}
-    forgotten: tuple[str, ...] = ()
-    """Digests of content that is never loaded again."""
+    forgotten: tuple[Forgotten, ...] = ()
+    named_columns: tuple[str, ...] = ()
+    """Each table.setting.column that was found to exist, and so stays valid if the column goes."""
     worksheets: dict[str, str] = {}
     tables: dict[str, TableRecord] = {}
     intent: Intent | None = None
@@ -86,6 +94,15 @@ class Ledger(Frozen):
             for part in table.parts:
                 rows.update(part.rows)
         return rows
+
+    def drops_more_than(self, before: "Ledger") -> set[str]:
+        """Return the tables that have a newly dropped column."""
+        return {
+            name
+            for name in self.tables.keys() & before.tables.keys()
+            if self.tables[name].contract.contract().dropped_headers
+            - before.tables[name].contract.contract().dropped_headers
+        }
 
     def replacing(self, before: "Ledger", staged: dict[str, str]) -> "Ledger":
         """Add the intent that leads from the earlier ledger's files to this one's."""

@@ -1,10 +1,11 @@
 """What the stages of a run share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from secrets import token_hex
+from threading import Event
 
 from pyarrow.fs import LocalFileSystem
 
@@ -37,6 +38,7 @@ class Context:
     rebuild: bool = False
     scratch: Path | None = None
     """Where a dry run stages, so that it writes nothing to the lake."""
+    interrupted: Event = field(default_factory=Event)
 
     def staging_path(self, folder: str) -> str:
         return f"{staging_folder(folder)}/{self.id}"

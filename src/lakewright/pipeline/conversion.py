@@ -29,12 +29,15 @@ class Conversion:
         self._context, self._folder, self._staging = context, folder, staging
         self._done: list[tuple[ConvertTask, Converted]] = []
         self._wanted: set[str] = set()
+        self._stacks = True
         self._bytes_done = self._bytes_due = 0
         self.surveys: dict[str, Survey] = {}
 
     def survey(self, sizes: Mapping[str, int], brief: Brief) -> None:
         """Read the sources that were not read yet, writing them by each task's own guess."""
         storage = self._context.storage
+        if self._shares_a_survey_with_others(sizes):
+            self._done, self.surveys, self._stacks = [], {}, False
         whole = [
             Piece(s, storage.locate(f"{RAW}/{s}"), size) for s, size in sizes.items() if s not in self.surveys
         ]
@@ -81,6 +84,13 @@ class Conversion:
     def first_bad(self, sheet: SheetId) -> SetAside:
         return next(result.first_bad[sheet] for result in self._results() if sheet in result.first_bad)
 
+    def _shares_a_survey_with_others(self, sources: Collection[str]) -> bool:
+        """What was seen in a refused file must not count for those that were stacked with it."""
+        roots: tuple[set[int], set[int]] = set(), set()
+        for source, survey in self.surveys.items():
+            roots[source in sources].update(id(sheet.root) for sheet in survey.sheets)
+        return not roots[0].isdisjoint(roots[1])
+
     def _results(self) -> Iterator[Converted]:
         return (
             result
@@ -90,7 +100,10 @@ class Conversion:
 
     def _survey(self, pieces: Sequence[Piece], target: int, brief: Brief) -> list[Converted]:
         filesystem = self._context.storage.filesystem
-        tasks = [ConvertTask(bundle, filesystem, brief, self._staging) for bundle in _bundles(pieces, target)]
+        tasks = [
+            ConvertTask(bundle, filesystem, brief, self._staging, stacks=self._stacks)
+            for bundle in _bundles(pieces, target)
+        ]
         results = self._run(tasks)
         self._done += zip(tasks, results, strict=True)
         return results

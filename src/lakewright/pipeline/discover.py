@@ -1,12 +1,9 @@
-"""Find the sources in raw/, and know each by its content."""
+"""Find the sources in raw/."""
 
-import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-
-from pyarrow.fs import FileSystem
 
 from lakewright.convert.names import safe_name
 from lakewright.errors import HeldBackError
@@ -17,7 +14,6 @@ from lakewright.zones import RAW, is_hidden
 
 _EXTENSIONS = re.compile(r"(\.[a-z][a-z0-9]{1,6})?(\.(gz|bz2|zip))?$", re.IGNORECASE)
 _CLUTTER = ("thumbs.db", "desktop.ini")
-_CHUNK_BYTES = 1 << 20
 
 
 @dataclass
@@ -58,7 +54,12 @@ def discover(storage: Storage, settings: Settings, roots: Iterable[str] | None =
     folders: dict[str, Folder] = {}
     homes: dict[str, tuple[str, tuple[str, ...]]] = {}
     for entry in entries:
-        source = entry.path.removeprefix(f"{RAW}/")
+        # A name that is not UTF-8 is escaped, so that it can be refused by name.
+        source = (
+            entry.path.removeprefix(f"{RAW}/")
+            .encode(errors="surrogateescape")
+            .decode(errors="backslashreplace")
+        )
         if (root := root_of(source)) not in homes:
             homes[root] = folder_name(root), settings.of(folder_name(root)).exclude
         name, patterns = homes[root]
@@ -82,16 +83,3 @@ def _is_excluded(source: str, patterns: Iterable[str]) -> bool:
     """A pattern may match the path under raw/, or what follows any of its slashes."""
     path = f"/{source.lower()}"
     return any(fnmatchcase(path, f"*/{pattern.lower()}{'*' * pattern.endswith('/')}") for pattern in patterns)
-
-
-def digest(file: tuple[FileSystem, str]) -> str | OSError | UnicodeError:
-    """Return a file's SHA-256, or the reason why it cannot be read."""
-    filesystem, path = file
-    hashed = hashlib.sha256()
-    try:
-        with filesystem.open_input_file(path) as stream:
-            while chunk := stream.read_buffer(_CHUNK_BYTES):
-                hashed.update(chunk)
-    except (OSError, UnicodeError) as error:
-        return error
-    return hashed.hexdigest()

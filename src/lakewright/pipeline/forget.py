@@ -8,13 +8,15 @@ from pathlib import Path
 from lakewright.convert.rewrite import Amendment
 from lakewright.engines.local import LocalEngine
 from lakewright.errors import UsageError
+from lakewright.ledger.contracts import ContractFile
 from lakewright.ledger.publish import commit, holding
-from lakewright.ledger.records import Ledger, read_ledger
+from lakewright.ledger.records import Forgotten, Ledger, TableRecord, folders, read_ledger
 from lakewright.ledger.runs import save_run
 from lakewright.model import RunReport, TableRun
 from lakewright.pipeline.assembly import Assembly
 from lakewright.pipeline.context import Context, new_run_id
 from lakewright.pipeline.discover import folder_name
+from lakewright.pipeline.standing import missing_parts
 from lakewright.settings.load import suggestion
 from lakewright.settings.model import Settings
 from lakewright.storage.base import Storage
@@ -48,7 +50,6 @@ def _source(storage: Storage, file: str) -> str:
     absolute = Path(file).absolute().as_posix()
     lake = (storage.locate(RAW), f"{storage.address.rstrip('/')}/{RAW}", RAW)
     spellings = [file, *(name.removeprefix(f"{raw}/") for name in (absolute, file) for raw in lake)]
-    known: set[str] = set()
     for source in dict.fromkeys(spellings):
         ledger = read_ledger(storage, folder_name(source))
         record = ledger.files.get(source)
@@ -57,40 +58,64 @@ def _source(storage: Storage, file: str) -> str:
             raise UsageError(f"is a copy of {record.detail}, and has no rows of its own", source, fix)
         if source in ledger.loads or record:
             return source
-        known |= {*ledger.loads, *ledger.files}
-    fix = suggestion(file, known) or f"Name it by its path under {RAW}/, as in orders/jan.csv."
+    ledgers = [read_ledger(storage, folder) for folder in folders(storage)]
+    known = sorted({source for ledger in ledgers for source in (*ledger.loads, *ledger.files)})
+    namesakes = [source for source in known if source.endswith(f"/{file}")]
+    hint = f"Did you mean {listed(namesakes)}?" if namesakes else suggestion(file, known)
+    fix = hint or f"Name it by its path under {RAW}/, as in orders/jan.csv."
     raise UsageError("no run has seen this file", file, fix)
 
 
 def _without(context: Context, ledger: Ledger, sources: Collection[str]) -> tuple[Ledger, list[TableRun]]:
-    staging = context.staging(ledger.folder)
     tables, runs = dict(ledger.tables), []
     staged: dict[str, str] = {}
     said = (f"{listed(list(sources))}: forgotten",)
     for name, table in ledger.tables.items():
         if any(source in part.rows for part in table.parts for source in sources):
-            amendment = Amendment.removal(name, table.contract.contract(), sources)
-            assembly = Assembly(context, ledger, amendment, table.parts, [], staging)
-            samples = {source: own for source, own in table.samples.items() if source not in sources}
-            tables[name] = table.model_copy(update={"parts": assembly.assemble({}), "samples": samples})
-            staged |= assembly.staged
+            tables[name] = _table_without(context, ledger, name, sources, staged)
             left = tables[name].rows(CURATED)
             runs.append(
                 TableRun(table=name, rows_removed=table.rows(CURATED) - left, rows_total=left, notes=said)
             )
-    records = (ledger.loads.get(source) or ledger.files.get(source) for source in sources)
-    digests = {record.digest for record in records if record}
-    forgotten = {"state": "forgotten", "detail": "", "context": ""}
-    update = {
-        "tables": tables,
-        "loads": {source: load for source, load in ledger.loads.items() if source not in sources},
-        "files": {
-            source: record.model_copy(update=forgotten)
-            if source in sources and record.digest in digests
-            else record.model_copy(update={"context": ""})
-            for source, record in ledger.files.items()
-        },
-        "forgotten": tuple(sorted({*ledger.forgotten, *digests})),
+            if not tables[name].parts and name != ledger.folder:
+                del tables[name]  # This frees the name of a worksheet's table.
+    known = {source: ledger.loads.get(source) or ledger.files.get(source) for source in sources}
+    forgotten = [Forgotten(source=source, digest=record.digest) for source, record in known.items() if record]
+    loads = {source: load for source, load in ledger.loads.items() if source not in sources}
+    # Every refusal is judged anew, and in mode latest an older file may be the latest again.
+    files = {
+        source: record.model_copy(update={"context": ""})
+        for source, record in ledger.files.items()
+        if loads or record.state != "superseded"
     }
-    after = ledger.model_copy(update=update)
+    worksheets = {sheet: table for sheet, table in ledger.worksheets.items() if table in tables}
+    update = {"tables": tables, "loads": loads, "files": files, "worksheets": worksheets}
+    after = ledger.model_copy(update=update | {"forgotten": (*ledger.forgotten, *forgotten)})
     return after.replacing(ledger, staged), runs or [TableRun(table=ledger.folder, notes=said)]
+
+
+def _table_without(
+    context: Context, ledger: Ledger, name: str, sources: Collection[str], staged: dict[str, str]
+) -> TableRecord:
+    table = ledger.tables[name]
+    contract, missing = table.contract.contract(), missing_parts(context, ledger, name)
+    present = [part for part in table.parts if part.path not in missing]
+    assembly = Assembly(
+        context,
+        ledger,
+        Amendment.removal(name, contract, sources),
+        present,
+        [],
+        context.staging(ledger.folder),
+    )
+    parts = list(assembly.assemble({}))
+    staged |= assembly.staged
+    for part in table.parts:
+        # The next run makes a missing part again from the sources that are left.
+        if part.path in missing and (
+            rows := {source: n for source, n in part.rows.items() if source not in sources}
+        ):
+            parts.append(part.model_copy(update={"rows": rows, "size": -1}))
+    samples = {source: own for source, own in table.samples.items() if source not in sources}
+    kept = ContractFile.of(ledger.folder, contract if parts else contract.without_votes())
+    return TableRecord(contract=kept, parts=tuple(parts), samples=samples)

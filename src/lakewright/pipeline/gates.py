@@ -1,6 +1,7 @@
 """Judge a table's expectations on the table as it would be after the run."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -16,12 +17,16 @@ from lakewright.quality.gates import Verdict, columns_named, judge
 from lakewright.settings.model import Expectation
 from lakewright.zones import CURATED
 
+_UNIQUENESS = ("expect_column_values_to_be_unique", "expect_compound_columns_to_be_unique")
+
 
 @dataclass(frozen=True)
 class GateTask:
     expectations: tuple[Expectation, ...]
     inputs: tuple[Input, ...]
     amendment: Amendment
+    seniority: Mapping[str, int]
+    """When sources are read again, the order in which all the earlier ones arrived."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,8 @@ def run_gates(task: GateTask) -> Judged:
     for verdict in reversed(sifting):
         columns = columns_named(verdict.expectation)
         misfit = Misfit(columns[0] if columns else None, f"fails {verdict.expectation.type}")
-        failed |= dict.fromkeys(verdict.failing_rows.to_pylist(), misfit)
+        pardoned = _first_copies(verdict, rows, task.seniority)
+        failed |= {row: misfit for row in verdict.failing_rows.to_pylist() if row not in pardoned}
     rejects: dict[str, Misfits] = {}
     taken_out: list[int] = []
     for each, table, end in zip(task.inputs, tables, accumulate(map(len, tables)), strict=True):
@@ -62,6 +68,19 @@ def run_gates(task: GateTask) -> Judged:
         verdict for verdict in rest if not verdict.passed and verdict.expectation.on_fail == "hold"
     ]
     return Judged(_checks(sifting + rest), rejects, _checks(holds))
+
+
+def _first_copies(verdict: Verdict, rows: pa.Table, seniority: Mapping[str, int]) -> set[int]:
+    """Reading a table again must not cost a row that was unique when it arrived."""
+    if not seniority or verdict.expectation.type not in _UNIQUENESS:
+        return set()
+    failing = rows.select([*columns_named(verdict.expectation), SOURCE_COLUMN]).take(verdict.failing_rows)
+    copies: dict[str, list[tuple[float, int]]] = {}
+    for position, row in zip(verdict.failing_rows.to_pylist(), failing.to_pylist(), strict=True):
+        arrival = seniority.get(row.pop(SOURCE_COLUMN), math.inf)
+        copies.setdefault(repr(row), []).append((arrival, position))
+    ranked = (sorted(group) for group in copies.values() if len(group) > 1)
+    return {first[1] for first, second, *_ in ranked if first[0] < second[0]}
 
 
 def _read(each: Input, amendment: Amendment, schema: pa.Schema) -> pa.Table:

@@ -19,10 +19,10 @@ from lakewright.convert.survey import SheetSurvey
 from lakewright.errors import SourceError, UsageError
 from lakewright.ledger.records import read_ledger
 from lakewright.pipeline.discover import folder_name
-from lakewright.settings.load import parse_settings
+from lakewright.settings.load import read_settings
 from lakewright.settings.model import Settings
 from lakewright.storage.lakes import open_storage
-from lakewright.zones import CURATED, QUARANTINE, RAW, SETTINGS
+from lakewright.zones import CURATED, QUARANTINE, RAW
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def _place(file: Path) -> tuple[str, Brief]:
     source, storage = file.relative_to(raw).as_posix(), open_storage(raw.parent)
     ledger = read_ledger(storage, folder_name(source))
     contracts = {name: table.contract.contract() for name, table in ledger.tables.items()}
-    return source, Brief(ledger.folder, parse_settings(storage.read(SETTINGS)), contracts, ledger.worksheets)
+    return source, Brief(ledger.folder, read_settings(storage.read), contracts, ledger.worksheets)
 
 
 def _table(

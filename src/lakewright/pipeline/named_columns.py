@@ -6,8 +6,11 @@ from difflib import get_close_matches
 
 from lakewright.convert.contract import Column, Contract, walk
 from lakewright.convert.names import clean, identity, safe_name
+from lakewright.convert.planning.blueprint import Blueprint
 from lakewright.convert.survey import Survey
 from lakewright.errors import SettingsError
+from lakewright.ledger.records import Ledger
+from lakewright.pipeline.context import Context
 from lakewright.quality.gates import columns_named, validate
 from lakewright.settings.load import suggestion
 from lakewright.settings.model import Settings, TableSettings
@@ -25,11 +28,8 @@ def check_tables(settings: Settings, folders: Collection[str]) -> list[str]:
             raise SettingsError("tables go by their cleaned names", place, f"Write it as {safe_name(table)}.")
         if table in folders or any(table.startswith(f"{folder}_") for folder in folders):
             continue
-        others = [
-            name for name in folders if name not in settings.tables and _letters(name) != _letters(table)
-        ]
-        if nearest := get_close_matches(table, others, 1, cutoff=0.8):
-            fix = f"Did you mean {nearest[0]}? If not, add '{nearest[0]}: {{}}' under tables."
+        if nearest := _misspelling_of(table, (name for name in folders if name not in settings.tables)):
+            fix = f"Did you mean {nearest}? If not, add '{nearest}: {{}}' under tables."
             raise SettingsError("there is no such table", place, fix)
         notes.append(f"the settings name table {table}, which has no files yet")
     return notes
@@ -40,13 +40,52 @@ def names_columns(settings: Settings, folder: str) -> bool:
     return any(any(_named(each)) for each in own)
 
 
-def check_columns(
-    settings: Settings, table: str, contracts: Sequence[Contract], surveys: Iterable[Survey]
-) -> None:
-    """`contracts` are the table's, old and new. `surveys` add the columns of refused files."""
-    own, merged = settings.tables.get(table), settings.of(table)
+def check_folder(
+    context: Context, ledger: Ledger, blueprint: Blueprint, surveys: Collection[Survey]
+) -> tuple[str, ...]:
+    """Return the column names that are now confirmed. `surveys` add the columns of refused files."""
+    settings, folder = context.settings, ledger.folder
+    contracts = [(name, plan.contract) for name, plan in blueprint.tables.items()]
+    contracts += [(name, table.contract.contract()) for name, table in ledger.tables.items()]
+    confirmed = set(ledger.named_columns)
+    for table in settings.tables:
+        if table == folder or table in blueprint.tables:
+            # A folder's settings reach the tables of its worksheets too.
+            own = [contract for name, contract in contracts if table in (name, folder)]
+            confirmed.update(_check_columns(settings, table, own, surveys, ledger.named_columns))
+        elif (
+            table.startswith(f"{folder}_")
+            and table not in context.folders
+            and any(_named(settings.tables[table]))
+        ):
+            _check_worksheet(table, folder, blueprint)
+    return tuple(sorted(confirmed))
+
+
+def _check_worksheet(table: str, folder: str, blueprint: Blueprint) -> None:
+    place = f"{SETTINGS}, tables.{table}"
+    if fed := blueprint.worksheets.get(table.removeprefix(f"{folder}_")):
+        raise SettingsError(f"that worksheet feeds table {fed}", place, f"Put these settings under {fed}.")
+    if nearest := _misspelling_of(table, blueprint.tables.keys() - {folder}):
+        raise SettingsError("there is no such table", place, f"Did you mean {nearest}?")
+
+
+def _misspelling_of(table: str, names: Iterable[str]) -> str | None:
+    """A name that differs only in its digits is another year's table."""
+    others = [name for name in names if re.sub(r"\d", "", name) != re.sub(r"\d", "", table)]
+    return next(iter(get_close_matches(table, others, 1, cutoff=0.8)), None)
+
+
+def _check_columns(
+    settings: Settings,
+    table: str,
+    contracts: Sequence[Contract],
+    surveys: Iterable[Survey],
+    confirmed: Collection[str],
+) -> Iterator[str]:
+    own, merged = settings.tables[table], settings.of(table)
     columns = [pair for contract in contracts for pair in walk(contract.columns)]
-    if own is None or not columns:
+    if not columns:
         return
     seen = (seen for survey in surveys for sheet in survey.sheets for seen in sheet.columns.values())
     cleaned = {clean(each.header, merged.header_style, each.position) for each in seen}
@@ -59,7 +98,9 @@ def check_columns(
     for setting, name in _named(own):
         place = f"{SETTINGS}, tables.{table}.{setting}"
         known = {"rename": cleaned, "drop": cleaned | final}.get(setting, final)
-        if name not in known and not (setting == "drop" and identity(name) in map(identity, known)):
+        is_known = name in known or (setting == "drop" and identity(name) in map(identity, known))
+        yield (mention := f"{table}.{setting}.{name}")
+        if not is_known and mention not in confirmed:
             renamed = (
                 f"It is renamed to {merged.rename[name]}." if name in merged.rename.keys() & cleaned else None
             )
@@ -84,7 +125,3 @@ def _cleaned_paths(columns: Sequence[Column], prefix: str) -> Iterator[str]:
     for column in columns:
         yield from (prefix + heading.cleaned for heading in column.headings)
         yield from _cleaned_paths(column.fields, f"{prefix}{column.name}.")
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"\d", "", name)

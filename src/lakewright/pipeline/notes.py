@@ -11,6 +11,7 @@ from lakewright.words import listed
 
 _WHY_SKIPPED = {
     "twin": "it has the same content as {twin}",
+    "stale": "it is a copy of {twin} from before that was corrected",
     "superseded": "mode is latest and a newer file arrived",
     "forgotten": "its content was forgotten",
 }
@@ -37,11 +38,11 @@ def about_files(ledger: Ledger, changes: Changes) -> Iterator[tuple[str, str]]:
     for source, fate in changes.fates.items():
         if fate:
             yield source, f"moved to {fate}"
-        elif source not in changes.files and source not in changes.loads:
-            yield source, "has left raw/, and its rows are gone"
+        elif source not in changes.files:
+            yield source, "is gone or excluded, so its stored rows are taken out"
     for source, load in changes.loads.items():
         if load.gone and not ledger.loads[source].gone:
-            yield source, "has left raw/, and its rows are kept"
+            yield source, "is gone or excluded, and its rows are kept until you forget it"
 
 
 def refusals(ledger: Ledger, files: Mapping[str, FileRecord]) -> list[Refusal]:

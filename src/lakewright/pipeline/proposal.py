@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from lakewright.ledger.changes import Changes, plan_changes
 from lakewright.ledger.records import Ledger
 from lakewright.model import Refusal, TableRun
-from lakewright.pipeline import notes
+from lakewright.pipeline import fingerprints, notes
 from lakewright.pipeline.context import Context
 from lakewright.pipeline.conversion import Conversion
 from lakewright.pipeline.discover import Folder
-from lakewright.pipeline.named_columns import check_columns
-from lakewright.pipeline.selection import Selection, select
+from lakewright.pipeline.named_columns import check_folder
+from lakewright.pipeline.selection import FRESH, select
 from lakewright.pipeline.staging import Stager
-from lakewright.pipeline.standing import Standing, fingerprint, refusal_context, take_stock
+from lakewright.pipeline.standing import take_stock
 from lakewright.zones import CURATED
 
 
@@ -33,7 +33,7 @@ def propose(context: Context, folder: Folder, ledger: Ledger) -> Proposal:
     staging = context.staging(folder.name)
     conversion = Conversion(context, folder.name, staging)
     selection = select(context, standing, conversion)
-    _check_named_columns(context, standing, selection, conversion)
+    named = check_folder(context, ledger, selection.blueprint, conversion.surveys.values())
     stager = Stager(context, standing, selection, conversion, staging)
     plans = selection.blueprint.tables
     tables = {name: stager.stage(name) for name in plans}
@@ -52,8 +52,8 @@ def propose(context: Context, folder: Folder, ledger: Ledger) -> Proposal:
         if table.record.contract.columns or table.record.parts
     }
     staged = {final: path for table in tables.values() for final, path in table.staged.items()}
-    after = ledger.model_copy(update={"tables": records, "worksheets": dict(selection.blueprint.worksheets)})
-    after = after.replacing(ledger, staged)
+    update = {"tables": records, "worksheets": dict(selection.blueprint.worksheets), "named_columns": named}
+    after = ledger.model_copy(update=update).replacing(ledger, staged)
     fed = {sheet.source for sheet in selection.sheets}
     rowless = [
         (source, note)
@@ -76,26 +76,14 @@ def _conclude(
     runs: list[TableRun],
     said: list[tuple[str, str]],
 ) -> Proposal:
-    grounds = refusal_context(context.settings, after)
+    grounds = fingerprints.of_admission(context.settings, after)
     files = {
-        source: record.model_copy(update={"context": grounds}) if record.state == "refused" else record
+        source: record.model_copy(update={"context": grounds}) if record.context == FRESH else record
         for source, record in changes.files.items()
     }
-    update = {"files": files, "loads": dict(changes.loads), "settings": fingerprint(context.settings, after)}
-    after = after.model_copy(update=update)
+    after = after.model_copy(update={"files": files, "loads": dict(changes.loads)})
+    after = after.model_copy(update={"settings": fingerprints.of_reading(context.settings, after)})
     if remarks := notes.by_source([*notes.about_files(before, changes), *said]):
         runs = sorted(runs, key=lambda run: run.table) or [TableRun(table=before.folder)]
         runs[0] = runs[0].model_copy(update={"notes": (*runs[0].notes, *remarks)})
     return Proposal(after if after != before else None, runs, notes.refusals(before, files))
-
-
-def _check_named_columns(
-    context: Context, standing: Standing, selection: Selection, conversion: Conversion
-) -> None:
-    contracts = [(name, plan.contract) for name, plan in selection.blueprint.tables.items()]
-    contracts += [(name, table.contract.contract()) for name, table in standing.ledger.tables.items()]
-    folder = standing.ledger.folder
-    for table in {folder, *selection.blueprint.tables}:
-        # A folder's settings reach the tables of its worksheets too.
-        own = [contract for name, contract in contracts if table in (name, folder)]
-        check_columns(context.settings, table, own, conversion.surveys.values())

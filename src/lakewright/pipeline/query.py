@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from lakewright.convert import quarantine
-from lakewright.errors import LakewrightError
+from lakewright.errors import HeldBackError, LakewrightError
 from lakewright.ledger.publish import whereabouts
 from lakewright.ledger.records import folders, read_ledger
 from lakewright.query.duck import TableFiles, run_sql
@@ -15,21 +15,26 @@ _ATTEMPTS = 20
 
 def query(storage: Storage, sql: str) -> pa.Table:
     """If a run takes a part away in the middle, ask again of the tables as they are then."""
-    tables = snapshot(storage)
+    tables = snapshot(storage, sql)
     for _ in range(_ATTEMPTS):
         try:
             return run_sql(sql, storage.filesystem, tables)
         except LakewrightError:
-            earlier, tables = tables, snapshot(storage)
+            earlier, tables = tables, snapshot(storage, sql)
             if tables == earlier:
                 raise
     return run_sql(sql, storage.filesystem, tables)
 
 
-def snapshot(storage: Storage) -> list[TableFiles]:
+def snapshot(storage: Storage, sql: str) -> list[TableFiles]:
     tables = []
     for folder in folders(storage):
-        ledger = read_ledger(storage, folder)
+        try:
+            ledger = read_ledger(storage, folder)
+        except HeldBackError:
+            if folder in sql.lower():  # A damaged ledger stops only the queries that may need it.
+                raise
+            continue
         for name, table in ledger.tables.items():
             for zone, schema in (
                 (CURATED, table.contract.contract().schema),

@@ -9,20 +9,22 @@ from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from pyarrow import ArrowException
+
 from lakewright.engines.local import LocalEngine
 from lakewright.errors import HeldBackError, LakewrightError, StorageError, UsageError
 from lakewright.ledger.contracts import contract_tables
 from lakewright.ledger.publish import commit, holding
 from lakewright.ledger.records import Ledger, read_ledger
-from lakewright.ledger.runs import save_run
+from lakewright.ledger.runs import save_run, withhold_notes
 from lakewright.model import Refusal, RunReport
 from lakewright.pipeline.context import Context, OnProgress, new_run_id
 from lakewright.pipeline.discover import Folder, all_folders, discover, root_of
 from lakewright.pipeline.named_columns import check_tables, names_columns
 from lakewright.pipeline.proposal import Proposal, propose
-from lakewright.settings.load import parse_settings, suggestion
+from lakewright.settings.load import read_settings, suggestion
 from lakewright.storage.base import Storage
-from lakewright.zones import RAW, SETTINGS
+from lakewright.zones import RAW
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class RunOptions:
 
 def run(storage: Storage, options: RunOptions) -> RunReport:
     started, clock = datetime.now(UTC), time.monotonic()
-    settings = parse_settings(storage.read(SETTINGS))
+    settings = read_settings(storage.read)
     folders = all_folders(storage, settings)
     if not folders:
         raise UsageError("there are no files to convert", storage.address, f"Put them in {RAW}/<table>/.")
@@ -113,6 +115,7 @@ def _publish_all(context: Context, folders: list[Folder], wait_seconds: float) -
                 drivers.map(publish, [folder for folder in folders if folder.name not in names])
             )
         except BaseException:
+            context.interrupted.set()
             drivers.shutdown(wait=False, cancel_futures=True)
             context.engine.stop()
             raise
@@ -129,13 +132,16 @@ def _staged(context: Context, folder: Folder, wait_seconds: float) -> Iterator[C
                 ledger = read_ledger(storage, folder.name)
             else:
                 hold, ledger = stack.enter_context(holding(storage, folder.name, wait_seconds))
+                if read_settings(storage.read) != context.settings:
+                    raise HeldBackError("the settings changed while this run waited", fix="Run again.")
             proposal = propose(context, _listed_again(context, folder, ledger), ledger)
-        except (HeldBackError, StorageError, OSError) as error:
+        except (HeldBackError, StorageError, OSError, ArrowException) as error:
             proposal = _held_back(folder.name, error)
 
         def finish() -> Proposal:
             try:
-                if hold and proposal.ledger:
+                if hold and proposal.ledger and not context.interrupted.is_set():
+                    withhold_notes(storage, proposal.ledger.drops_more_than(ledger))
                     commit(storage, hold, ledger, proposal.ledger)
             except (HeldBackError, StorageError) as error:
                 return _held_back(folder.name, error)
@@ -150,7 +156,7 @@ def _listed_again(context: Context, folder: Folder, ledger: Ledger) -> Folder:
     return discover(context.storage, context.settings, roots).get(folder.name, Folder(folder.name))
 
 
-def _held_back(folder: str, error: LakewrightError | OSError) -> Proposal:
-    if isinstance(error, OSError):
+def _held_back(folder: str, error: Exception) -> Proposal:
+    if not isinstance(error, LakewrightError):
         error = StorageError(f"its files could not be read or written: {error}")
     return Proposal(None, refusals=[Refusal(table=folder, message=str(error).removeprefix(f"{folder}: "))])

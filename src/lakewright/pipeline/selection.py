@@ -14,10 +14,16 @@ from lakewright.ledger.owners import owner_of
 from lakewright.ledger.records import FileRecord, read_ledger
 from lakewright.pipeline.context import Context
 from lakewright.pipeline.conversion import Conversion
+from lakewright.pipeline.digests import refused_for_now
 from lakewright.pipeline.discover import discover, root_of
-from lakewright.pipeline.standing import Standing, refused_for_now
+from lakewright.pipeline.standing import Standing
+from lakewright.zones import CURATED
+
+FRESH = "fresh"
+"""Stands for the context of a refusal until the run's own contracts are known."""
 
 _TOLERATED_BAD_ROWS = 5
+_FORGET = "To remove those, use lakewright forget."
 
 _Refusals = Iterator[tuple[str, SourceError]]
 
@@ -32,7 +38,7 @@ class Selection:
 
 def select(context: Context, standing: Standing, conversion: Conversion) -> Selection:
     """Each refusal changes the question, as a refused file must not widen a type or replace a row."""
-    ledger = standing.ledger
+    ledger, rows = standing.ledger, standing.ledger.rows_by_source()
     faulty: dict[str, FileRecord] = {}
     strangers: dict[str, FileRecord] = {}
     while True:
@@ -41,7 +47,7 @@ def select(context: Context, standing: Standing, conversion: Conversion) -> Sele
         brief = standing.brief(context.settings, changes)
         conversion.survey({source: files[source].size for source in changes.read}, brief)
         sheets = [sheet for source in changes.read for sheet in conversion.surveys[source].sheets]
-        faults = dict(_unread(conversion, changes))
+        faults = dict(_unread(conversion, changes, rows))
         passing = dict(_clashing(context, brief, sheets))
         if not faults and not passing:
             if turned_away := admission.refusals(brief, sheets, changes.trusted):
@@ -49,7 +55,8 @@ def select(context: Context, standing: Standing, conversion: Conversion) -> Sele
                 continue
             blueprint = draw(brief, sheets)
             conversion.settle(brief, blueprint, changes.read)
-            faults = dict(_unread(conversion, changes)) or dict(_spoilt(conversion, brief, blueprint, sheets))
+            faults = dict(_barren(conversion, changes)) | dict(_spoilt(conversion, brief, blueprint, sheets))
+            faults = dict(_unread(conversion, changes, rows)) or faults
         passing |= _changed_meanwhile(context, {source: files[source] for source in changes.read})
         if not faults and not passing:
             return Selection(changes, brief, sheets, blueprint)
@@ -60,17 +67,26 @@ def select(context: Context, standing: Standing, conversion: Conversion) -> Sele
 
 
 def _refused(record: FileRecord, why: SourceError) -> FileRecord:
-    return record.model_copy(update={"state": "refused", "detail": str(why)})
+    return record.model_copy(update={"state": "refused", "detail": str(why), "context": FRESH})
 
 
-def _unread(conversion: Conversion, changes: Changes) -> _Refusals:
+def _unread(conversion: Conversion, changes: Changes, rows: Mapping[str, int]) -> _Refusals:
+    """`rows` are the stored ones, by source."""
     for source in changes.read:
         survey = conversion.surveys[source]
         if survey.refusal:
             yield source, survey.refusal
-        elif not survey.sheets and source in changes.replacing:
-            fix = "To remove those, use lakewright forget."
-            yield source, SourceError("has no rows, but would replace rows that are loaded", fix=fix)
+        elif not survey.sheets and (
+            source in changes.replacing or (source in changes.trusted and rows[source])
+        ):
+            yield source, SourceError("has no rows, but would replace rows that are loaded", fix=_FORGET)
+
+
+def _barren(conversion: Conversion, changes: Changes) -> _Refusals:
+    """A file of an error message, or one cut off after its header, must not replace good rows."""
+    fruitful = {source for part in conversion.parts if part.zone == CURATED for source in part.rows}
+    for source in changes.replacing - fruitful:
+        yield source, SourceError("has no good rows, but would replace rows that are loaded", fix=_FORGET)
 
 
 def _clashing(context: Context, brief: Brief, sheets: Sequence[SheetSurvey]) -> _Refusals:

@@ -50,6 +50,7 @@ class Stager:
         amendment = Amendment(
             name, before, plan.contract, settings, plan.stored, plan.stored_by_source, fates
         )
+        self._check_nothing_splits(amendment)
         earlier = old.parts if old else ()
         incoming = [part for part in self.conversion.parts if part.table == name]
         stored = [part for part in earlier if self._is_there(part, amendment)]
@@ -59,7 +60,8 @@ class Stager:
         )
         judged = self._judge(assembly, amendment) if is_touched else _UNJUDGED
         parts = () if judged.holds else assembly.assemble(judged.rejects)
-        if earlier and not parts and not judged.holds and settings.mode == "mirror" and self._lost_a_file():
+        is_emptied = _has_curated(earlier) and not _has_curated(parts) and not judged.holds
+        if is_emptied and settings.mode == "mirror" and self._lost_a_file():
             raise HeldBackError(
                 "mirroring raw/ would leave it empty", name, "To empty it, use lakewright forget."
             )
@@ -69,6 +71,15 @@ class Stager:
         )
         run = self._account(amendment, earlier, incoming, record, judged)
         return StagedTable(record, run, assembly.staged, [_hold(name, check) for check in judged.holds])
+
+    def _check_nothing_splits(self, amendment: Amendment) -> None:
+        """Stored rows do not tell which of a joined column's headers they came by."""
+        homes = {heading.header: each.name for each in amendment.after.columns for heading in each.headings}
+        for column in amendment.before.published:
+            is_split = len({homes.get(heading.header) for heading in column.headings}) > 1
+            if is_split and (carried := self.standing.carried(amendment.table, self.selection.changes)):
+                problem = f"column {column.name} would split, but {listed(carried)} cannot be read again"
+                raise HeldBackError(problem, amendment.table, "Restore the rename, or put those files back.")
 
     def _is_there(self, part: Part, amendment: Amendment) -> bool:
         if part.path not in self.standing.missing_parts:
@@ -95,9 +106,11 @@ class Stager:
         )
         if not expectations or not amendment.after.columns:
             return _UNJUDGED
-        (judged,) = self.context.engine.map(
-            run_gates, [GateTask(expectations, assembly.curated_inputs, amendment)]
-        )
+        changes = self.selection.changes
+        known = changes.loads.keys() - (set(changes.read) - changes.trusted)
+        seniority = {source: changes.loads[source].arrival for source in known} if changes.trusted else {}
+        task = GateTask(expectations, assembly.curated_inputs, amendment, seniority)
+        (judged,) = self.context.engine.map(run_gates, [task])
         return judged
 
     def _account(
@@ -127,10 +140,7 @@ class Stager:
         )
         if self.standing.reads_all_again:
             carried = self.standing.carried(amendment.table, changes)
-            said += [
-                (source, "not read again, so its stored rows and their types are carried over")
-                for source in carried
-            ]
+            said += [(source, "not read again, so its stored values are carried over") for source in carried]
         stored = (pair for part in earlier if part.zone == CURATED for pair in part.rows.items())
         return TableRun(
             table=amendment.table,
@@ -153,6 +163,10 @@ class Stager:
         recipes = self.selection.blueprint.tables[table].recipes
         own = [note for sheet in survey.sheets if sheet.id in recipes for note in sheet.notes]
         return [*survey.notes, *own] if survey.sheets[0].id in recipes else own
+
+
+def _has_curated(parts: Sequence[Part]) -> bool:
+    return any(part.zone == CURATED for part in parts)
 
 
 def _hold(table: str, check: Check) -> Refusal:

@@ -1,6 +1,5 @@
 """Take stock of a folder before anything is converted: its files, contracts and stored parts."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -11,13 +10,12 @@ from lakewright.ledger.changes import Changes
 from lakewright.ledger.contracts import ContractFile, contract_path, read_contract
 from lakewright.ledger.owners import owner_of
 from lakewright.ledger.records import FileRecord, Ledger
+from lakewright.pipeline import fingerprints
 from lakewright.pipeline.context import Context
-from lakewright.pipeline.discover import Folder, digest
+from lakewright.pipeline.digests import identify
+from lakewright.pipeline.discover import Folder
 from lakewright.settings.model import Settings
 from lakewright.zones import CURATED, QUARANTINE, RAW, is_hidden
-
-_POLICIES = {"exclude", "mode", "on_new_column", "on_duplicate_file", "max_bad_rows"}
-"""Settings that decide which files load, but not how their rows come out."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +68,8 @@ class Standing:
                 )
             return self.agreed[table].contract()
         stored = self.ledger.tables[table].contract if table in self.ledger.tables else self.agreed[table]
+        if self.rebuild and not (table in self.ledger.tables and self.ledger.tables[table].parts):
+            return stored.contract().secrets_only()
         is_free = (self.settings_changed or self.rebuild) and not carried
         return stored.contract().loosened(self.rebuild) if is_free else stored.contract()
 
@@ -88,86 +88,23 @@ def take_stock(context: Context, folder: Folder, ledger: Ledger) -> Standing:
         if contract and contract.folder == folder.name and not ledger.intent
         if name not in ledger.tables or contract != ledger.tables[name].contract
     }
-    settings_changed = bool(ledger.tables) and ledger.settings != fingerprint(context.settings, ledger)
-    retries = context.rebuild or bool(agreed)
-    files = _identify(
-        context, folder, ledger, "retry" if retries else refusal_context(context.settings, ledger)
+    settings_changed = bool(ledger.tables) and ledger.settings != fingerprints.of_reading(
+        context.settings, ledger
     )
+    grounds = None if context.rebuild or agreed else fingerprints.of_admission(context.settings, ledger)
+    files = identify(context, folder, ledger, grounds)
     missing = frozenset(path for table in ledger.tables for path in missing_parts(context, ledger, table))
     return Standing(ledger, files, agreed, missing, settings_changed, context.rebuild)
 
 
 def missing_parts(context: Context, ledger: Ledger, table: str) -> set[str]:
-    """Return the table's parts that are gone. One that the ledger does not know could double rows."""
+    """Return the parts that are gone or damaged. One that the ledger does not know could double rows."""
     if ledger.intent:
         return set()
-    expected = {part.path for part in ledger.tables[table].parts} if table in ledger.tables else set()
-    listed = (
-        entry.path for zone in (CURATED, QUARANTINE) for entry in context.storage.entries(f"{zone}/{table}")
-    )
-    found = {path for path in listed if path in expected or not is_hidden(path.split("/", 2)[2])}
-    if strangers := sorted(found - expected):
+    sizes = {part.path: part.size for part in ledger.tables[table].parts} if table in ledger.tables else {}
+    zones = (f"{zone}/{table}" for zone in (CURATED, QUARANTINE))
+    found = {entry.path: entry.size for zone in zones for entry in context.storage.entries(zone)}
+    if strangers := [path for path in found if path not in sizes and not is_hidden(path.split("/", 2)[2])]:
         problem = f"{strangers[0]} lies among its parts, but the ledger does not know it"
         raise HeldBackError(problem, table, "Move it out of the lake, or restore _lakewright/.")
-    return expected - found
-
-
-def fingerprint(settings: Settings, ledger: Ledger) -> str:
-    return _hash(_relevant(settings, ledger, _POLICIES))
-
-
-def refusal_context(settings: Settings, ledger: Ledger) -> str:
-    contracts = [table.contract.model_dump_json(exclude_defaults=True) for table in ledger.tables.values()]
-    own = [name for name in settings.tables if name.startswith(f"{ledger.folder}_")]
-    others = [settings.of(name).model_dump_json(exclude_defaults=True) for name in own]
-    return _hash([*_relevant(settings, ledger, set()), *others, *contracts])
-
-
-def _relevant(settings: Settings, ledger: Ledger, ignored: set[str]) -> list[str]:
-    """A worksheet's own settings count even while it feeds the folder's table."""
-    sheets = (f"{ledger.folder}_{sheet}" for sheet in ledger.worksheets)
-    tables = [ledger.folder, *sorted(name for name in sheets if name in settings.tables)]
-    return [
-        settings.of(ledger.folder, table).model_dump_json(exclude=ignored, exclude_defaults=True)
-        for table in tables
-    ]
-
-
-def _hash(texts: list[str]) -> str:
-    return hashlib.sha256("\n".join(texts).encode()).hexdigest()[:16]
-
-
-def _identify(context: Context, folder: Folder, ledger: Ledger, current: str) -> dict[str, FileRecord]:
-    """Hash the files that may have changed. A refusal stands if nothing that led to it has."""
-    storage = context.storage
-    files = {}
-    unknown = []
-    for source, entry in folder.sources.items():
-        record = ledger.files.get(source)
-        if record and (record.size, record.stamp) == (entry.size, entry.stamp):
-            files[source] = record
-        else:
-            unknown.append(source)
-    located = [(storage.filesystem, storage.locate(f"{RAW}/{source}")) for source in unknown]
-    for source, outcome in zip(unknown, context.engine.map(digest, located), strict=True):
-        entry, earlier = folder.sources[source], ledger.files.get(source)
-        if not isinstance(outcome, str):
-            files[source] = refused_for_now(entry.size, earlier, f"cannot be read: {outcome}.")
-        elif earlier and earlier.digest == outcome:
-            files[source] = earlier.model_copy(update={"size": entry.size, "stamp": entry.stamp})
-        else:
-            files[source] = FileRecord(size=entry.size, stamp=entry.stamp, digest=outcome)
-    for source, record in files.items():
-        # A name that is held for a vanished file is freed by other files, so it is judged each time.
-        is_held_name = source in ledger.loads and ledger.loads[source].gone
-        stands = record.state == "refused" and record.context == current and not is_held_name
-        if record.state != "loaded" and record.stamp and not stands:
-            files[source] = FileRecord(size=record.size, stamp=record.stamp, digest=record.digest)
-    return files
-
-
-def refused_for_now(size: int, earlier: FileRecord | None, reason: str) -> FileRecord:
-    """With no stamp, the next run tries again."""
-    return FileRecord(
-        size=size, stamp="", digest=earlier.digest if earlier else "", state="refused", detail=reason
-    )
+    return {path for path, size in sizes.items() if found.get(path) != size}

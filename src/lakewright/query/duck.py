@@ -30,12 +30,10 @@ def run_sql(sql: str, filesystem: FileSystem, tables: Sequence[TableFiles]) -> p
     ):
         connection.execute("SET enable_progress_bar = false; SET python_enable_replacements = false")
         connection.execute(f"CREATE SCHEMA {QUARANTINE}")
-        for table in tables:
-            # No table's own name has a space in it.
-            name = table.name if table.zone == CURATED else f"{QUARANTINE} {table.name}"
-            connection.register(name, _dataset(table, filesystem))
-            if table.zone == QUARANTINE:
-                connection.execute(f"CREATE VIEW {QUARANTINE}.{_quoted(table.name)} AS FROM {_quoted(name)}")
+        for zone, schema in ((QUARANTINE, QUARANTINE), (CURATED, "main")):
+            connection.execute(f"USE {schema}")
+            for table in (each for each in tables if each.zone == zone):
+                connection.from_arrow(_dataset(table, filesystem)).create_view(table.name)
         try:
             result = connection.sql(sql)
             return pa.table({}) if result is None else pa.table(result)
@@ -44,24 +42,31 @@ def run_sql(sql: str, filesystem: FileSystem, tables: Sequence[TableFiles]) -> p
 
 
 def _dataset(table: TableFiles, filesystem: FileSystem) -> ds.Dataset:
+    # DuckDB would round a literal to the milliseconds of the column that it is compared with.
+    schema = pa.schema(each.with_type(_in_microseconds(each.type)) for each in table.schema)
+
     def condition(partition: Partition) -> ds.Expression:
         result = ds.scalar(True)
         for name, text in partition:
-            value = pa.scalar(text, pa.string()).cast(table.schema.field(name).type)
+            value = pa.scalar(text, pa.string()).cast(schema.field(name).type)
             result &= ds.field(name).is_null() if text is None else ds.field(name) == value
         return result
 
     return ds.FileSystemDataset.from_paths(
         [path for path, _ in table.files],
-        schema=table.schema,
+        schema=schema,
         format=ds.ParquetFileFormat(),
         filesystem=filesystem,
         partitions=[condition(partition) for _, partition in table.files],
     )
 
 
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+def _in_microseconds(type_: pa.DataType) -> pa.DataType:
+    if pa.types.is_list(type_):
+        return pa.list_(_in_microseconds(type_.value_type))
+    if pa.types.is_struct(type_):
+        return pa.struct(each.with_type(_in_microseconds(each.type)) for each in type_)
+    return pa.timestamp("us") if pa.types.is_timestamp(type_) else type_
 
 
 def _worded(error: Exception, tables: Sequence[TableFiles]) -> UsageError | StorageError:

@@ -1,6 +1,6 @@
 """Read lakewright.yaml, and word its mistakes."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from difflib import get_close_matches
 from typing import Any
 
@@ -12,6 +12,7 @@ from lakewright.errors import SettingsError
 from lakewright.settings.model import Settings, TableSettings
 from lakewright.zones import SETTINGS
 
+_MISNAMED = "lakewright.yml"
 _LISTS = ("sheets", "null_values", "date_formats", "exclude", "drop", "partition_by")
 
 
@@ -38,6 +39,14 @@ def _keep_as_text(*nodes: yaml.Node) -> None:
     for node in nodes:
         if isinstance(node, yaml.ScalarNode):
             node.tag = "tag:yaml.org,2002:str"
+
+
+def read_settings(read: Callable[[str], bytes | None]) -> Settings:
+    """`read` gives the content of a file in the lake."""
+    content = read(SETTINGS)
+    if content is None and read(_MISNAMED) is not None:
+        raise SettingsError("would be ignored", _MISNAMED, f"Rename it to {SETTINGS}.")
+    return parse_settings(content)
 
 
 def parse_settings(content: bytes | None) -> Settings:

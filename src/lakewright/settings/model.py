@@ -1,6 +1,7 @@
 """The settings of a lake. The descriptions feed the JSON Schema that editors use."""
 
 import codecs
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
@@ -22,6 +23,16 @@ def _one_character(text: str) -> str:
     if len(character) != 1 or not character.isascii() or character in "\r\n\0":
         raise ValueError("must be one ASCII character, and no line break")
     return character
+
+
+def _column_name(name: str) -> str:
+    if name != name.lower() or not re.fullmatch(r"[^\s.,;{}()=]+", name) or len(name.encode()) > 255:
+        raise ValueError(
+            f"{name!r} must be in lower case, without spaces or any of .,;{{}}()=, within 255 bytes"
+        )
+    if name.startswith("_source_"):
+        raise ValueError("names that start with _source_ are reserved")
+    return name
 
 
 Character = Annotated[str, AfterValidator(_one_character)]
@@ -76,7 +87,7 @@ class TableSettings(BaseModel):
     """False keeps every column as text."""
     header_style: Literal["safe", "minimal"] = "safe"
     """How headers become column names."""
-    rename: dict[str, Annotated[str, Field(min_length=1, max_length=255)]] = {}
+    rename: dict[str, Annotated[str, AfterValidator(_column_name)]] = {}
     """New names for columns. The keys are cleaned names."""
     types: dict[str, TypeName] = {}
     """Athena type names for columns. The keys are names after rename."""

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from lakewright.convert.contract import Contract
+from lakewright.convert.names import worksheet_table
 from lakewright.convert.nodes import Key
 from lakewright.convert.values.casting import Target
 from lakewright.convert.values.conventions import Convention
@@ -43,6 +44,9 @@ class Brief:
 
     def settings_of(self, table: str) -> TableSettings:
         return self.settings.of(self.folder, table)
+
+    def settings_of_worksheet(self, worksheet: str | None) -> TableSettings:
+        return self.settings_of(self.folder if worksheet is None else worksheet_table(self.folder, worksheet))
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from lakewright.convert.contract import Column, Contract
-from lakewright.convert.names import Heading, assign, identity
+from lakewright.convert.names import Heading, assign, identity, safe_name
 from lakewright.convert.nodes import Key
 from lakewright.convert.planning.blueprint import SheetId
 from lakewright.convert.readers.sheet import VALUE_FIELD
@@ -33,7 +34,7 @@ class Draft:
     def all_seen(self) -> Iterator[tuple[SheetId, Seen]]:
         return ((sheet, seen) for sheet, found in self.seen.items() for _, seen in found)
 
-    @property
+    @cached_property
     def lists(self) -> int:
         return max(
             [stored.column.lists for stored in self.stored] + [seen.lists for _, seen in self.all_seen]
@@ -83,7 +84,8 @@ class Drafter:
             zip(owners, stored_by_owner, strict=True), key=lambda pair: order.get(pair[0].cleaned, 0)
         )
         for owner, stored in pairs:
-            if self.contract.provisional and owner.cleaned not in found:
+            is_secret = stored is not None and stored.column.dropped and bool(self.settings.drop)
+            if self.contract.provisional and owner.cleaned not in found and not is_secret:
                 continue
             name = self.settings.rename.get(prefix + owner.cleaned, owner.cleaned)
             draft = drafts.setdefault(name, Draft(name, prefix + name))
@@ -101,6 +103,8 @@ class Drafter:
         dropped = {
             identity(name.removeprefix(prefix)) for name in self.settings.drop if name.startswith(prefix)
         }
+        if draft.path not in (*self.settings.rename.values(), *self.settings.types):
+            spellings.update(safe_name(heading.header) for heading in draft.headings)
         draft.dropped = any(identity(spelling) in dropped for spelling in spellings)
         is_struct = any(each.column.fields for each in draft.stored) or any(
             seen.fields for _, seen in draft.all_seen

@@ -6,9 +6,9 @@ from lakewright.convert.contract import Column, Contract
 from lakewright.convert.nodes import Key
 from lakewright.convert.planning.blueprint import Blueprint, Brief, Recipe, Sample, SheetId, Step, TablePlan
 from lakewright.convert.planning.drafts import Draft, Drafter, leaves
-from lakewright.convert.planning.routing import route
+from lakewright.convert.planning.routing import by_table
 from lakewright.convert.planning.typist import Typist
-from lakewright.convert.survey import Seen, SheetSurvey
+from lakewright.convert.survey import Seen, SheetSurvey, stand_ins
 from lakewright.convert.values.casting import Target
 from lakewright.convert.values.conventions import Convention
 from lakewright.convert.values.evidence import FEW_STRAYS
@@ -18,17 +18,15 @@ from lakewright.words import listed
 
 
 def draw(brief: Brief, sheets: Sequence[SheetSurvey]) -> Blueprint:
-    routes, worksheets = route(brief, sheets)
-    fed: dict[str, list[SheetSurvey]] = {table: [] for table in brief.contracts}
-    for sheet in sheets:
-        fed.setdefault(routes[sheet.id], []).append(sheet)
+    fed, worksheets = by_table(brief, sheets)
     return Blueprint({table: _Planner(brief, table, fed[table]).plan() for table in fed}, worksheets)
 
 
 class _Planner:
     def __init__(self, brief: Brief, table: str, sheets: Sequence[SheetSurvey]) -> None:
         self._table = table
-        self._sheets = sheets
+        self._stand_ins = stand_ins(sheets)
+        self._sheets = sheets = [sheet for sheet in sheets if self._stand_ins[sheet.id] is sheet]
         self._settings = brief.settings_of(table)
         samples = brief.samples.get(table, {})
         sampled = frozenset(path for columns in samples.values() for path in columns)
@@ -49,9 +47,10 @@ class _Planner:
             for source, sample in samples.items()
             if self._decisions[path].typing.settled and sample.convention != Convention()
         }
+        recipes = {sheet.id: self._recipe(sheet.id) for sheet in self._sheets}
         return TablePlan(
             contract=Contract(columns, self._settings.header_style, partition_by),
-            recipes={sheet.id: self._recipe(sheet.id) for sheet in self._sheets},
+            recipes={sheet: recipes[first.id] for sheet, first in self._stand_ins.items()},
             stored=self._stored_recipe(None),
             stored_by_source={source: self._stored_recipe(source) for source in particular},
             samples=self._samples(),
@@ -132,19 +131,24 @@ class _Planner:
                     earlier = own.get(leaf.path, Sample(())).texts
                     texts = tuple(dict.fromkeys((*earlier, *seen.evidence.examples.values())))
                     own[leaf.path] = Sample(texts, self._typist.own_convention(sheet, seen))
+        for (source, _), first in self._stand_ins.items():
+            if first.source in samples:
+                samples.setdefault(source, samples[first.source])
         return samples
 
     def _notes(self) -> Iterator[str]:
         """Columns that have the same fix, or rest on the same assumption, hear of it once."""
         texts: dict[str, list[str]] = {}
-        assumed: dict[str, list[str]] = {}
+        assumed: dict[str, tuple[dict[str, None], dict[str, None]]] = {}
         for leaf in self._leaves:
             decision = self._decisions[leaf.path]
             if decision.fix:
                 texts.setdefault(decision.fix, []).append(leaf.path)
-            for assumption in self._typist.assumptions(leaf, decision.typing.scalar):
-                assumed.setdefault(assumption, []).append(leaf.path)
-        yield from (f"column {listed(paths)}: {assumption}" for assumption, paths in assumed.items())
+            for (source, _), assumption in self._typist.assumptions(leaf, decision.typing.scalar):
+                sources, columns = assumed.setdefault(assumption, ({}, {}))
+                sources[source] = columns[leaf.path] = None
+        for assumption, (sources, columns) in assumed.items():
+            yield f"{listed(list(sources))}: column {listed(list(columns))} is {assumption}"
         for fix, paths in sorted(texts.items(), key=lambda group: len(group[1])):
             for path in paths:
                 advice = f"; {fix}" if path == paths[0] else ""

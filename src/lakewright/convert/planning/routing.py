@@ -3,22 +3,25 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from lakewright.convert.names import identity, safe_name
+from lakewright.convert.names import identity, worksheet_key, worksheet_table
 from lakewright.convert.planning.blueprint import Brief, SheetId
 from lakewright.convert.survey import SheetSurvey
-
-
-def worksheet_key(worksheet: str) -> str:
-    return safe_name(worksheet).lstrip("_") or "sheet"
-
-
-def worksheet_table(folder: str, worksheet: str) -> str:
-    return safe_name(f"{folder}_{worksheet_key(worksheet)}")
 
 
 def headers_of(sheet: SheetSurvey) -> frozenset[str]:
     columns = sheet.columns.values()
     return frozenset(identity(seen.header.strip() or f"col{seen.position}") for seen in columns)
+
+
+def by_table(
+    brief: Brief, sheets: Sequence[SheetSurvey]
+) -> tuple[dict[str, list[SheetSurvey]], dict[str, str]]:
+    """Return the sheets that feed each table, and the worksheets' tables to remember."""
+    routes, worksheets = route(brief, sheets)
+    fed: dict[str, list[SheetSurvey]] = {table: [] for table in brief.contracts}
+    for sheet in sheets:
+        fed.setdefault(routes[sheet.id], []).append(sheet)
+    return fed, worksheets
 
 
 def route(brief: Brief, sheets: Sequence[SheetSurvey]) -> tuple[dict[SheetId, str], dict[str, str]]:

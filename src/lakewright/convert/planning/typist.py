@@ -1,6 +1,6 @@
 """Settle the conventions and the type of each column, from all the sheets of a table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from operator import or_
@@ -78,33 +78,33 @@ class Typist:
             typing=replace(decision.typing, votes=Votes() if is_text else self._votes[leaf.path])
         )
 
-    def assumptions(self, leaf: Draft, scalar: Scalar) -> list[str]:
-        """Say where values that could be read in two ways were read by what lies around them."""
-        said = []
+    def assumptions(self, leaf: Draft, scalar: Scalar) -> Iterator[tuple[SheetId, str]]:
+        """Say where values that could be read in two ways were read by something other than their column."""
+        elsewhere = self._votes[leaf.path]
         for sheet, seen in leaf.all_seen:
-            used = self.convention(leaf, self.own_convention(sheet, seen))
-            proven = self._given.or_else(proven_by(seen.evidence), usual_for(seen.evidence))
-            if (
-                scalar.is_moment
-                and used.day_first is not None
-                and any(t.order_matters for t in seen.evidence)
-            ):
-                order = "day first" if used.day_first else "month first"
-                if proven.day_first is None:
-                    said.append(f"dates are read {order}, as elsewhere in the table; set day_first otherwise")
-                elif len(self._votes[leaf.path].day_first) > 1:
-                    said.append(
-                        "the files differ in their order of day and month, and each is read by its own"
-                    )
-            is_borrowed = not (
-                proven.decimal_mark or seen.native or self._sheets[sheet].decimal_mark == used.decimal_mark
+            has_open_order = scalar.is_moment and any(trait.order_matters for trait in seen.evidence)
+            has_open_mark = (
+                scalar.is_number
+                and not seen.native
+                and any(trait.has_two_readings for trait in seen.evidence)
             )
-            if scalar.is_number and is_borrowed and any(t.point != t.comma for t in seen.evidence):
-                mark = used.decimal_mark
-                said.append(
-                    f"the decimal mark is {mark!r}, as elsewhere in the table; set decimal_mark otherwise"
-                )
-        return list(dict.fromkeys(said))
+            if not (has_open_order or has_open_mark):
+                continue
+            used = self.convention(leaf, self.own_convention(sheet, seen))
+            proven = proven_by(seen.evidence)
+            usual = usual_for(seen.evidence).or_else(Convention(self._sheets[sheet].decimal_mark))
+            if has_open_order and used.day_first is not None and self._given.day_first is None:
+                reading = f"read {'day' if used.day_first else 'month'} first"
+                if elsewhere.day_first - {used.day_first}:
+                    yield sheet, f"{reading}, unlike in some other files"
+                elif proven.or_else(usual).day_first != used.day_first:
+                    yield sheet, f"{reading}, as elsewhere in the table; set day_first otherwise"
+            if has_open_mark and used.decimal_mark and not (self._given.decimal_mark or proven.decimal_mark):
+                reading = f"read with the decimal mark {used.decimal_mark!r}"
+                if elsewhere.decimal_marks - {used.decimal_mark}:
+                    yield sheet, f"{reading}, unlike in some other files"
+                elif usual.decimal_mark != used.decimal_mark:
+                    yield sheet, f"{reading}, as elsewhere in the table; set decimal_mark otherwise"
 
     def _declared(self, leaf: Draft) -> Scalar | None:
         if name := self._settings.types.get(leaf.path):

@@ -1,7 +1,7 @@
 """Settle a column's decimal mark and its order of day and month."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
@@ -90,6 +90,21 @@ def usual_for(evidence: Evidence) -> Convention:
     """Dates with dots are day-first."""
     layouts = {trait.layout for trait in evidence if trait.layout and trait.order_matters}
     return Convention(day_first=True if layouts and all(each.usually_day_first for each in layouts) else None)
+
+
+def reads_alike(columns: Sequence[tuple[Evidence, bool]], given: Convention, usual_mark: str | None) -> bool:
+    """Say whether any share of these columns' rows would be read as the whole is. Some are native numbers."""
+    traits = {trait for evidence, native in columns for trait in evidence if not (native and trait.point)}
+    marks = {"." if trait.point else "," for trait in traits if bool(trait.point) != bool(trait.comma)}
+    orders = {trait.day_first for trait in traits if trait.day_first != trait.month_first}
+    if any(trait.has_two_readings for trait in traits):
+        marks.add(usual_mark or "open")
+    for trait in traits:
+        if trait.layout and trait.day_first and trait.month_first and trait.order_matters:
+            orders |= {True} if trait.layout.usually_day_first else {True, False}
+    has_one_mark = given.decimal_mark is not None or (len(marks) < 2 and "open" not in marks)
+    has_one_order = given.day_first is not None or len(orders) < 2
+    return has_one_mark and has_one_order and not any(trait.short_year for trait in traits)
 
 
 def _only(votes: frozenset[T]) -> T | None:

@@ -225,9 +225,10 @@ def _as_text(values: Sequence[Value]) -> Decision:
 def _unit(numbers: Sequence[Value], floor: Typing | None) -> str:
     if floor and floor.unit:
         return floor.unit
+    has_bare_numbers = floor is not None and (floor.digits > 0 or floor.scalar != BIGINT)
     units: Counter[str] = Counter()
     for value in numbers:
-        if value.trait.unit and not (floor and value.trait.unit == "%"):
+        if value.trait.unit and not (has_bare_numbers and value.trait.unit == "%"):
             units[value.trait.unit] += value.times
     return max(sorted(units), key=units.__getitem__, default="")
 

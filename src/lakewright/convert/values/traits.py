@@ -51,6 +51,11 @@ class Trait:
         return self.kind in ("blank", "placeholder")
 
     @property
+    def has_two_readings(self) -> bool:
+        """As 1.234 has, by the decimal mark."""
+        return bool(self.point and self.comma) and self.point != self.comma
+
+    @property
     def is_text(self) -> bool:
         return self.kind in ("text", "code") or self.quoted
 

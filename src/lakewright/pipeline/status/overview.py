@@ -16,9 +16,9 @@ from lakewright.pipeline.context import Context, new_run_id
 from lakewright.pipeline.discover import all_folders
 from lakewright.pipeline.status.model import ColumnStatus, LakeStatus, RunSummary, TableStatus
 from lakewright.pipeline.status.outlook import Outlook, look_ahead
-from lakewright.settings.load import parse_settings
+from lakewright.settings.load import read_settings
 from lakewright.storage.base import Storage
-from lakewright.zones import CURATED, QUARANTINE, SETTINGS
+from lakewright.zones import CURATED, QUARANTINE
 
 _LAST_RUNS = 20
 
@@ -41,7 +41,7 @@ def status(storage: Storage) -> LakeStatus:
 
 def overview(storage: Storage, run_count: int) -> Overview:
     _check_exists(storage)
-    settings = parse_settings(storage.read(SETTINGS))
+    settings = read_settings(storage.read)
     folders = all_folders(storage, settings)
     runs = last_runs(storage, run_count)
     with LocalEngine() as engine:

@@ -66,6 +66,12 @@ def find_footer(rows: Sequence[Cells], header: Header, column_sum: ColumnSum) ->
     return []
 
 
+def may_be_footer(row: Cells, header: Header) -> bool:
+    """If a table's last row may not, the table has no footer."""
+    width = sum(map(bool, header.names)) or len(header.names)
+    return is_split_prose(row) or _may_close(filled(row), width, has_values=bool(header.typed))
+
+
 def _mend_sentence(row: Cells) -> Cells:
     """Put a note that was cut at its commas back into one cell."""
     if not is_split_prose(row) or not all(cell.startswith(" ") for cell in row[1:] if cell):

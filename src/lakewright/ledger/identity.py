@@ -1,0 +1,40 @@
+"""When two files in raw/ count as the same, and which of them is the copy."""
+
+import re
+from typing import NamedTuple
+
+from lakewright.zones import folder_keys
+
+_COPY_MARK = re.compile(r"\(\d+\)|(?<![a-z])(?:copy(?: of)?|kopie|copie|copia|bak|backup)(?![a-z])(?: \d+)?")
+
+
+class Content(NamedTuple):
+    """The same bytes under other key=value folders are other rows."""
+
+    digest: str
+    keys: tuple[tuple[str, str | None], ...]
+
+    @classmethod
+    def of(cls, source: str, digest: str) -> "Content":
+        return cls(digest, tuple(sorted(folder_keys(source).items(), key=str)) if "=" in source else ())
+
+    def is_refiled_as(self, other: "Content") -> bool:
+        """Under the same keys, it could be another day's snapshot that happens to be equal."""
+        return self.digest == other.digest and dict(self.keys).keys() != dict(other.keys).keys()
+
+
+def natural_order(source: str) -> tuple[list[object], str]:
+    """Sort v2 before v10, whatever the case."""
+    pieces = re.split(r"(\d+)", source.casefold())
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], source
+
+
+def is_named_as_copy(source: str, original: str) -> bool:
+    """Such as "jan (1).csv", "jan - Copy.csv" or "backup/jan.csv" beside "jan.csv"."""
+    if len(_COPY_MARK.findall(source.casefold())) <= len(_COPY_MARK.findall(original.casefold())):
+        return False
+    return _bare_name(source) == _bare_name(original)
+
+
+def _bare_name(source: str) -> str:
+    return re.sub(r"[\W_]", "", _COPY_MARK.sub("", source.rpartition("/")[2].casefold()))

@@ -1,0 +1,73 @@
+"""Small files are read and surveyed together. Each must come out as it would on its own."""
+
+import tempfile
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lakewright.convert import intake, stacks
+from lakewright.convert.readers.delimited import lookalikes
+from tests.lakes import TrialLake
+
+HEADER = "id;day;amount;note\n"
+ODD_ROWS = [
+    "Total;;{total};\n",
+    "Source: a survey\n",
+    "7;03/04/2024;1.500;x\n",
+    "7;25/04/2024;1,5;x\n",
+    "7;04/25/2024;2.5;x\n",
+    '7;2024-01-01;1;"two\nlines"\n',
+    "7;2024-01-01;lots;x\n" * 7,
+    "7;2024-01-01\n" * 2,
+    "7;2024-01-01;1;'quoted'\n",
+    "7;2024-01-01;0.125;café\n",
+    ";;EUR;\n",
+    HEADER,
+    "\n",
+]
+
+
+def plain(number):
+    return f"{number};2024-01-{number % 28 + 1:02};{number};note {number}\n" * 2
+
+
+def outcome(files, has_contract):
+    with tempfile.TemporaryDirectory() as folder:
+        lake = TrialLake(folder)
+        if has_contract:
+            lake.load({"t/first.csv": HEADER + plain(99)})
+        report = lake.load(files)
+        return (
+            lake.types(),
+            sorted(map(str, lake.rows())),
+            sorted(map(str, lake.quarantined())),
+            report.refusals,
+        )
+
+
+@settings(max_examples=60)
+@given(
+    st.dictionaries(st.integers(0, 19), st.tuples(st.sampled_from(ODD_ROWS), st.booleans()), max_size=3),
+    st.booleans(),
+)
+def test_files_come_out_the_same_together_and_apart(oddities, has_contract):
+    files = {}
+    for number in range(20):
+        odd, is_first = oddities.get(number, ("", False))
+        rows = [plain(number), odd.format(total=2 * number)]
+        files[f"t/shop={number % 3}/{number:02}.csv"] = HEADER + "".join(reversed(rows) if is_first else rows)
+    together = outcome(files, has_contract)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(intake, "_SMALL_FILE_BYTES", 0)
+        assert together == outcome(files, has_contract)
+
+
+def test_plain_files_are_detected_and_surveyed_once(lake, monkeypatch):
+    detections, surveys = [], []
+    survey, stack = lookalikes.survey, stacks.Stack
+    monkeypatch.setattr(lookalikes, "survey", lambda source: detections.append(1) or survey(source))
+    monkeypatch.setattr(stacks, "Stack", lambda *arguments: surveys.append(1) or stack(*arguments))
+    monkeypatch.setattr(intake, "read_sheets", None)
+    assert lake.load({f"t/{number}.csv": HEADER + plain(number) for number in range(30)}).ok
+    assert (len(detections), len(surveys), len(lake.rows())) == (1, 1, 60)
