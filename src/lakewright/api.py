@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -42,6 +42,7 @@ class Lake:
         self,
         tables: Collection[str] = (),
         *,
+        engine: Literal["local", "spark"] = "local",
         dry_run: bool = False,
         rebuild: bool = False,
         wait_seconds: float = WAIT_SECONDS,
@@ -51,7 +52,7 @@ class Lake:
         from lakewright.pipeline.run import RunOptions, run
 
         chosen = [tables] if isinstance(tables, str) else tables
-        return run(self._storage, RunOptions(chosen, dry_run, rebuild, wait_seconds, on_progress))
+        return run(self._storage, RunOptions(chosen, engine, dry_run, rebuild, wait_seconds, on_progress))
 
     def query(self, sql: str) -> pa.Table:
         """Run DuckDB's SQL over the curated tables and quarantine.<table>."""

@@ -7,8 +7,9 @@ import zipfile
 
 import pytest
 
+from lakewright.convert import hashing
 from lakewright.errors import HeldBackError, UsageError
-from lakewright.pipeline import conversion, digests
+from lakewright.pipeline import conversion
 from tests.lakes import TrialLake, said
 
 
@@ -20,17 +21,17 @@ def ids(*numbers):
 def opened(monkeypatch):
     """The names of the sources that runs hash or convert."""
     names = []
-    digest, convert = digests.digest, conversion.convert
+    digest, convert = hashing.hash_stretch, conversion.convert
 
-    def hashing(filesystem, path):
-        names.append(path.rpartition("/raw/")[2])
-        return digest(filesystem, path)
+    def digesting(filesystem, stretch):
+        names.append(stretch.path.rpartition("/raw/")[2])
+        return digest(filesystem, stretch)
 
     def converting(task):
         names.extend(piece.source for piece in task.pieces)
         return convert(task)
 
-    monkeypatch.setattr(digests, "digest", hashing)
+    monkeypatch.setattr(hashing, "hash_stretch", digesting)
     monkeypatch.setattr(conversion, "convert", converting)
     return names
 

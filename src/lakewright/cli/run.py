@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from enum import StrEnum
 from threading import Lock
 from typing import Annotated
 
@@ -13,11 +14,17 @@ from lakewright.cli.summary import print_summary
 from lakewright.cli.terminal import JsonOption, LakeArgument, complain, console
 
 
+class Engine(StrEnum):
+    LOCAL = "local"
+    SPARK = "spark"
+
+
 def run(
     lake: LakeArgument,
     table: Annotated[
         list[str] | None, typer.Option("--table", "-t", help="Only this table. May be repeated.")
     ] = None,
+    engine: Annotated[Engine, typer.Option(help="Where the work runs.")] = Engine.LOCAL,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what would happen, and change nothing.")
     ] = False,
@@ -32,7 +39,12 @@ def run(
     """Convert what is new or changed in raw/, and publish it to curated/."""
     with progress_bars() as on_progress:
         report = Lake(lake).run(
-            table or (), dry_run=dry_run, rebuild=rebuild, wait_seconds=wait, on_progress=on_progress
+            table or (),
+            engine=engine.value,
+            dry_run=dry_run,
+            rebuild=rebuild,
+            wait_seconds=wait,
+            on_progress=on_progress,
         )
     if as_json:
         typer.echo(report.model_dump_json(indent=2))

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice, zip_longest
 from typing import BinaryIO, cast
@@ -12,7 +12,7 @@ from pyarrow.fs import FileSystem
 
 from lakewright.convert.planning.blueprint import Brief, Recipe, SheetId
 from lakewright.convert.readers.delimited.lookalikes import read_lookalikes
-from lakewright.convert.readers.formats import Span, read_sheets
+from lakewright.convert.readers.formats import Span, read_sheets, split
 from lakewright.convert.readers.sheet import BLOCK_BYTES, CannotSplitError, Sheet, Source
 from lakewright.convert.stacks import Layer, Stack, Stacker
 from lakewright.convert.survey import SheetSurvey, Survey
@@ -30,6 +30,7 @@ class Piece:
     path: str
     """Its path within the filesystem."""
     size: int
+    is_ascii: bool = False
     span: Span | None = None
 
     @property
@@ -41,7 +42,20 @@ class Piece:
         return self.size <= _SMALL_FILE_BYTES and not self.span
 
 
-def source_of(
+@dataclass(frozen=True)
+class SplitTask:
+    piece: Piece
+    count: int
+    filesystem: FileSystem
+    brief: Brief
+
+
+def split_piece(task: SplitTask) -> list[Piece]:
+    spans = split(_source_of(task.piece, task.filesystem, task.brief, []), task.count)
+    return [replace(task.piece, span=span) for span in spans] or [task.piece]
+
+
+def _source_of(
     piece: Piece, filesystem: FileSystem, brief: Brief, notes: list[str], content: bytes | None = None
 ) -> Source:
     return Source(
@@ -50,6 +64,7 @@ def source_of(
         settings=brief.settings_of(brief.folder),
         note=notes.append,
         sheet_settings=brief.settings_of_worksheet,
+        is_ascii=piece.is_ascii,
     )
 
 
@@ -91,7 +106,7 @@ class Intake:
 
     def _layers(self, piece: Piece, content: bytes | None, known: Sheet | None) -> Iterator[Layer]:
         survey = Survey()
-        source = source_of(piece, self._filesystem, self._brief, survey.notes, content)
+        source = _source_of(piece, self._filesystem, self._brief, survey.notes, content)
         try:
             for index, sheet in enumerate([known] if known else read_sheets(source, piece.span)):
                 found = SheetSurvey.of(piece.source, index, sheet)

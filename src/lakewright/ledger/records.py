@@ -22,6 +22,7 @@ class FileRecord(Frozen):
     size: int
     stamp: str
     digest: str
+    is_ascii: bool = False
     state: State = "loaded"
     detail: str = ""
     """The name of the file that it is a copy of, or the reason for the refusal."""

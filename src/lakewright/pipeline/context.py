@@ -3,14 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from pathlib import Path
 from secrets import token_hex
 from threading import Event
 
-from pyarrow.fs import LocalFileSystem
-
 from lakewright.convert.parquet import PartFile, Staging
-from lakewright.engines.local import LocalEngine
+from lakewright.engines.base import Engine
 from lakewright.ledger.publish import staging_folder, whereabouts
 from lakewright.ledger.records import Ledger, Part
 from lakewright.settings.model import Settings
@@ -30,14 +27,14 @@ class Context:
     id: str
     storage: Storage
     settings: Settings
-    engine: LocalEngine
+    engine: Engine
     on_progress: OnProgress | None = None
     folders: frozenset[str] = frozenset()
     """All that are in raw/ or have a ledger."""
     contract_tables: tuple[str, ...] = ()
     rebuild: bool = False
-    scratch: Path | None = None
-    """Where a dry run stages, so that it writes nothing to the lake."""
+    scratch: Staging | None = None
+    """Where a dry run stages."""
     interrupted: Event = field(default_factory=Event)
 
     def staging_path(self, folder: str) -> str:
@@ -45,7 +42,7 @@ class Context:
 
     def staging(self, folder: str) -> Staging:
         if self.scratch:
-            return Staging(LocalFileSystem(), self.scratch.as_posix())
+            return self.scratch
         self.storage.prepare(self.staging_path(folder))
         return Staging(self.storage.filesystem, self.storage.locate(self.staging_path(folder)))
 

@@ -6,14 +6,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from lakewright.convert.contract import Contract
-from lakewright.convert.intake import Piece, source_of
+from lakewright.convert.intake import Piece, SplitTask, split_piece
 from lakewright.convert.kernel import Converted, ConvertTask, Orders, convert
 from lakewright.convert.names import STAGING_COLUMNS
 from lakewright.convert.parquet import StagedPart, Staging
 from lakewright.convert.planning.blueprint import Blueprint, Brief, Recipe, SheetId
 from lakewright.convert.quarantine import SetAside
-from lakewright.convert.readers.formats import split
 from lakewright.convert.survey import SheetSurvey, Survey
+from lakewright.ledger.records import FileRecord
 from lakewright.limits import MIB
 from lakewright.pipeline.context import Context
 from lakewright.zones import CURATED, RAW
@@ -33,18 +33,20 @@ class Conversion:
         self._bytes_done = self._bytes_due = 0
         self.surveys: dict[str, Survey] = {}
 
-    def survey(self, sizes: Mapping[str, int], brief: Brief) -> None:
+    def survey(self, files: Mapping[str, FileRecord], brief: Brief) -> None:
         """Read the sources that were not read yet, writing them by each task's own guess."""
         storage = self._context.storage
-        if self._shares_a_survey_with_others(sizes):
+        if self._shares_a_survey_with_others(files):
             self._done, self.surveys, self._stacks = [], {}, False
         whole = [
-            Piece(s, storage.locate(f"{RAW}/{s}"), size) for s, size in sizes.items() if s not in self.surveys
+            Piece(source, storage.locate(f"{RAW}/{source}"), file.size, file.is_ascii)
+            for source, file in files.items()
+            if source not in self.surveys
         ]
+        if not whole:
+            return
         target = self._task_bytes(whole)
-        results = self._survey(
-            [part for piece in whole for part in self._split(piece, target, brief)], target, brief
-        )
+        results = self._survey(self._split(whole, target, brief), target, brief)
         unsplittable = {source for result in results for source in result.unsplittable}
         spans: dict[str, list[Survey]] = {}
         self._done = [done for done in self._done if not _is_span_of(done[0], unsplittable)]
@@ -129,11 +131,12 @@ class Conversion:
         rounds = math.ceil(total / (workers * _LARGEST_TASK)) or 1
         return max(math.ceil(total / (workers * rounds)), _SMALLEST_TASK)
 
-    def _split(self, piece: Piece, target: int, brief: Brief) -> list[Piece]:
-        if (count := round(piece.size / target)) < 2:
-            return [piece]
-        spans = split(source_of(piece, self._context.storage.filesystem, brief, []), count)
-        return [replace(piece, span=span) for span in spans] or [piece]
+    def _split(self, pieces: Sequence[Piece], target: int, brief: Brief) -> list[Piece]:
+        filesystem = self._context.storage.filesystem
+        counts = {piece: count for piece in pieces if (count := round(piece.size / target)) > 1}
+        tasks = [SplitTask(piece, count, filesystem, brief) for piece, count in counts.items()]
+        spans = dict(zip(counts, self._context.engine.map(split_piece, tasks), strict=True))
+        return [part for piece in pieces for part in spans.get(piece, [piece])]
 
 
 def _follows(task: ConvertTask, result: Converted, recipes: Mapping[SheetId, Recipe]) -> bool:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from lakewright.convert.rewrite import Amendment
-from lakewright.engines.local import LocalEngine
+from lakewright.engines.choice import open_engine
 from lakewright.errors import UsageError
 from lakewright.ledger.contracts import ContractFile
 from lakewright.ledger.publish import commit, holding
@@ -31,7 +31,7 @@ def forget(storage: Storage, files: Sequence[str], wait_seconds: float) -> RunRe
         source = _source(storage, file)
         by_folder.setdefault(folder_name(source), []).append(source)
     runs: list[TableRun] = []
-    with LocalEngine() as engine:
+    with open_engine() as engine:
         context = Context(new_run_id(), storage, Settings(), engine)
         for folder, sources in by_folder.items():
             with holding(storage, folder, wait_seconds) as (hold, ledger):

@@ -10,11 +10,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pyarrow import ArrowException
+from pyarrow.fs import LocalFileSystem
 
-from lakewright.engines.local import LocalEngine
+from lakewright.convert.parquet import Staging
+from lakewright.engines.choice import open_engine
 from lakewright.errors import HeldBackError, LakewrightError, StorageError, UsageError
 from lakewright.ledger.contracts import contract_tables
-from lakewright.ledger.publish import commit, holding
+from lakewright.ledger.publish import commit, holding, staging_folder
 from lakewright.ledger.records import Ledger, read_ledger
 from lakewright.ledger.runs import save_run, withhold_notes
 from lakewright.model import Refusal, RunReport
@@ -26,10 +28,13 @@ from lakewright.settings.load import read_settings, suggestion
 from lakewright.storage.base import Storage
 from lakewright.zones import RAW
 
+_FOLDERS_AT_ONCE = 8
+
 
 @dataclass(frozen=True)
 class RunOptions:
     tables: Collection[str] = ()
+    engine: str = "local"
     dry_run: bool = False
     rebuild: bool = False
     wait_seconds: float = 60
@@ -45,8 +50,8 @@ def run(storage: Storage, options: RunOptions) -> RunReport:
     notes = check_tables(settings, folders)
     chosen = [folders[name] for name in _chosen(storage, folders, options.tables)]
     with ExitStack() as stack:
-        scratch = Path(stack.enter_context(TemporaryDirectory())) if options.dry_run else None
-        engine = stack.enter_context(LocalEngine())
+        scratch = stack.enter_context(_scratch(storage, options.engine)) if options.dry_run else None
+        engine = stack.enter_context(open_engine(options.engine))
         known = tuple(contract_tables(storage))
         context = Context(
             new_run_id(),
@@ -82,6 +87,21 @@ def run(storage: Storage, options: RunOptions) -> RunReport:
     return report
 
 
+@contextmanager
+def _scratch(storage: Storage, engine: str) -> Iterator[Staging]:
+    """A dry run stages outside the lake, unless other machines must be able to reach its files."""
+    if engine == "local":
+        with TemporaryDirectory() as folder:
+            yield Staging(LocalFileSystem(), Path(folder).as_posix())
+        return
+    folder = staging_folder(f".dry-run-{new_run_id()}")
+    storage.prepare(folder)
+    try:
+        yield Staging(storage.filesystem, storage.locate(folder))
+    finally:
+        storage.clear(folder)
+
+
 def _chosen(storage: Storage, folders: Collection[str], tables: Collection[str]) -> list[str]:
     """A worksheet's table stands for its folder, as a file is published whole."""
     chosen = set()
@@ -109,7 +129,7 @@ def _publish_all(context: Context, folders: list[Folder], wait_seconds: float) -
         staged = [stack.enter_context(_staged(context, folder, wait_seconds)) for folder in wary]
         proposals = [finish() for finish in staged]
     names = {folder.name for folder in wary}
-    with ThreadPoolExecutor(context.engine.workers + 1, "lakewright-table") as drivers:
+    with ThreadPoolExecutor(_FOLDERS_AT_ONCE, "lakewright-table") as drivers:
         try:
             return proposals + list(
                 drivers.map(publish, [folder for folder in folders if folder.name not in names])

@@ -45,7 +45,7 @@ def select(context: Context, standing: Standing, conversion: Conversion) -> Sele
         files = {**standing.files, **strangers, **faulty}
         changes = plan_changes(ledger, files, context.settings.of(ledger.folder), standing.stale)
         brief = standing.brief(context.settings, changes)
-        conversion.survey({source: files[source].size for source in changes.read}, brief)
+        conversion.survey({source: files[source] for source in changes.read}, brief)
         sheets = [sheet for source in changes.read for sheet in conversion.surveys[source].sheets]
         faults = dict(_unread(conversion, changes, rows))
         passing = dict(_clashing(context, brief, sheets))

@@ -105,6 +105,8 @@ def _telling_bytes(source: Source) -> bytes:
         head = first[:_SAMPLE_BYTES]
         if is_wide(head) or head.startswith(codecs.BOM_UTF8):
             return head
+        if source.is_ascii:
+            return b""
         words = dict.fromkeys(islice(_telling_words(chain([first], chunks)), _SAMPLE_WORDS))
         return b" ".join([_WESTERN_LEAD, *words]) if words else b""
 

@@ -32,6 +32,8 @@ class Source:
     sheet_settings: Callable[[str], TableSettings] | None = None
     """The settings for a worksheet of this name, where they may differ from `settings`."""
     packed: bool = False
+    is_ascii: bool = False
+    """Its stored bytes are known to be ASCII throughout, which spares a search for others."""
 
 
 @dataclass(frozen=True)

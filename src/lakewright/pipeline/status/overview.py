@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pyarrow.fs import FileType, LocalFileSystem
 
 from lakewright.convert.contract import Column, walk
-from lakewright.engines.local import LocalEngine
+from lakewright.engines.choice import open_engine
 from lakewright.errors import UsageError
 from lakewright.ledger import records
 from lakewright.ledger.contracts import contract_tables
@@ -44,7 +44,7 @@ def overview(storage: Storage, run_count: int) -> Overview:
     settings = read_settings(storage.read)
     folders = all_folders(storage, settings)
     runs = last_runs(storage, run_count)
-    with LocalEngine() as engine:
+    with open_engine() as engine:
         known = tuple(contract_tables(storage))
         context = Context(
             new_run_id(), storage, settings, engine, folders=frozenset(folders), contract_tables=known

@@ -1,0 +1,29 @@
+"""From an engine's name to the engine."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from lakewright.engines.base import Engine
+from lakewright.engines.local import LocalEngine
+from lakewright.errors import MissingExtraError, UsageError
+
+
+@contextmanager
+def open_engine(name: str = "local") -> Iterator[Engine]:
+    if name not in ("local", "spark"):
+        raise UsageError(f"there is no engine {name}", fix="Use local or spark.")
+    engine = LocalEngine() if name == "local" else _spark()
+    try:
+        yield engine
+    finally:
+        engine.stop()
+
+
+def _spark() -> Engine:
+    try:
+        from lakewright.engines.spark import SparkEngine
+    except ModuleNotFoundError as error:
+        if error.name not in ("pyspark", "py4j"):
+            raise
+        raise MissingExtraError("The Spark engine", "spark") from None
+    return SparkEngine()
