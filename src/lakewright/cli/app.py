@@ -1,6 +1,5 @@
 """The `lakewright` command."""
 
-import gc
 import os
 import sys
 from typing import Annotated
@@ -9,9 +8,8 @@ import typer
 
 from lakewright.cli import demo, forget, inspect, query, report, run, schema, status
 from lakewright.cli.terminal import complain
+from lakewright.engines.process import tune_process
 from lakewright.errors import LakewrightError, UsageError
-
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # Python's default has it sweep every row of a workbook many times
 
 app = typer.Typer(
     help="Turn raw CSV, Excel, JSON and XML files into typed Parquet tables, with no value changed.",
@@ -51,7 +49,7 @@ def _options(
 
 
 def main() -> None:
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    tune_process()
     try:
         app()
     except LakewrightError as error:

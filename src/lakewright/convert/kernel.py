@@ -86,7 +86,7 @@ class _Conversion:
             if self.result.recipes is None:
                 continue
             waiting.append(stack)
-            size += stack.cells.nbytes + stack.cells.num_rows * len(stack.layers[0].sheet.source)
+            size += stack.cells.nbytes
             size += sum(
                 len(bad.text) + _BAD_ROW_BYTES for layer in stack.layers for bad in layer.block.bad_rows
             )
@@ -141,7 +141,9 @@ class _Conversion:
         columns, misfits = reshape(stack.nodes, recipe.steps, stack.cells.num_rows)
         columns[SOURCE_COLUMN] = stack.by_row([layer.sheet.source for layer in stack.layers])
         if LINE_COLUMN in schema.names:
-            columns[SHEET_COLUMN] = stack.by_row([layer.sheet.label for layer in stack.layers])
+            columns[SHEET_COLUMN] = stack.by_row(
+                [layer.sheet.label for layer in stack.layers]
+            ).dictionary_decode()
             columns[LINE_COLUMN] = pa.array(stack.lines(), pa.int64())
         batch = conform(columns, schema)
 

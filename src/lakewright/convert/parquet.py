@@ -11,17 +11,15 @@ import pyarrow.parquet as pq
 from pyarrow.fs import FileSystem
 
 from lakewright import limits
+from lakewright.convert.encodings import writer_options
 from lakewright.convert.names import SOURCE_COLUMN
 from lakewright.errors import HeldBackError
 from lakewright.zones import Partition
 
 ROW_GROUP_BYTES = 40 * limits.MIB
 _FORMAT = {"lakewright.format_version": "1"}
-_GZIP_LEVEL = 1  # level 9 takes 12 times as long, for a file a tenth smaller
 _PART_BYTES = 256 * limits.MIB
 _OPEN_FILES = 64
-_SAMPLE_ROWS = 20_000
-_DICTIONARY_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -117,27 +115,12 @@ class _File:
     def start(cls, staging: Staging, partition: Partition, first: pa.Table) -> "_File":
         path = f"{staging.folder}/{uuid4().hex}.parquet"
         sink = staging.filesystem.open_output_stream(path, compression=None, buffer_size=limits.MIB)
-        sample = first.slice(0, _SAMPLE_ROWS)
-        flat = [column for column in first.schema if not pa.types.is_nested(column.type)]
-        repetitive = [column.name for column in flat if _is_repetitive(sample[column.name])]
-        deltas = [
-            column.name for column in flat if column.name not in repetitive and _is_integral(column.type)
-        ]
-        writer = pq.ParquetWriter(
-            sink,
-            first.schema,
-            compression="gzip",
-            compression_level=_GZIP_LEVEL,
-            use_dictionary=repetitive,
-            column_encoding=dict.fromkeys(deltas, "DELTA_BINARY_PACKED"),
-            store_decimal_as_integer=True,
-            store_schema=False,
-        )
+        writer = pq.ParquetWriter(sink, first.schema, **writer_options(first))
         writer.add_key_value_metadata(_FORMAT)
         return cls(path, partition, first.schema, sink, writer)
 
     def write(self, rows: pa.Table) -> None:
-        self.writer.write_table(rows)
+        self.writer.write_table(rows.unify_dictionaries())
         self.rows.update(count_by_source(rows))
 
     def close(self) -> None:
@@ -146,27 +129,38 @@ class _File:
         self.sink.close()
 
 
-def count_by_source(rows: pa.Table) -> dict[str, int]:
-    sources, counts = (part.to_pylist() for part in pc.value_counts(rows[SOURCE_COLUMN]).flatten())
-    return dict(zip(sources, counts, strict=True))
+def count_by_source(rows: pa.Table) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for chunk in rows[SOURCE_COLUMN].chunks:
+        runs = pc.run_end_encode(chunk.indices)
+        ends, sources = runs.run_ends.to_pylist(), chunk.dictionary.take(runs.values).to_pylist()
+        for source, start, end in zip(sources, [0, *ends], ends, strict=False):
+            counts[source] += end - start
+    return counts
+
+
+def repeated(texts: Sequence[str | None], sizes: Sequence[int]) -> pa.DictionaryArray:
+    """Repeat each text so many times, without copying it."""
+    indices = [pa.repeat(pa.scalar(index, pa.int32()), size) for index, size in enumerate(sizes)]
+    return pa.DictionaryArray.from_arrays(pa.concat_arrays(indices), pa.array(texts, pa.string()), safe=False)
 
 
 def conform(columns: Mapping[str, pa.Array] | pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
-    """Put columns in the schema's order, with nulls for those that are missing."""
+    """Put columns in the schema's order, with nulls for those that are missing.
+
+    The source's name is held as a dictionary, as in full it could outweigh the row.
+    """
     present = set(columns.schema.names if isinstance(columns, pa.RecordBatch) else columns)
-    rows = len(columns[SOURCE_COLUMN])
-    arrays = [columns[each.name] if each.name in present else pa.nulls(rows, each.type) for each in schema]
-    return pa.RecordBatch.from_arrays(arrays, schema=schema)
-
-
-def _is_repetitive(sample: pa.ChunkedArray) -> bool:
-    return sample.type != pa.bool_() and len(pc.unique(sample)) <= max(len(sample) * _DICTIONARY_SHARE, 1)
-
-
-def _is_integral(type_: pa.DataType) -> bool:
-    if pa.types.is_decimal(type_):
-        return bool(type_.precision <= 18)
-    return bool(pa.types.is_integer(type_) or pa.types.is_temporal(type_))
+    sources = pc.dictionary_encode(columns[SOURCE_COLUMN])
+    arrays = [
+        sources
+        if each.name == SOURCE_COLUMN
+        else columns[each.name]
+        if each.name in present
+        else pa.nulls(len(sources), each.type)
+        for each in schema
+    ]
+    return pa.RecordBatch.from_arrays(arrays, schema.names)
 
 
 def _split(rows: pa.Table, partition_by: Sequence[str]) -> Iterator[tuple[Partition, pa.Table]]:

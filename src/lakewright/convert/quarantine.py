@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from lakewright.convert.names import SOURCE_COLUMN
 from lakewright.convert.nodes import Key, keys_of
+from lakewright.convert.parquet import conform
 from lakewright.convert.readers.sheet import JSON_LEAF
 
 SCHEMA = pa.schema(
@@ -35,7 +36,8 @@ class SetAside(NamedTuple):
 
 
 def to_table(rows: Iterable[SetAside]) -> pa.Table:
-    return pa.Table.from_pylist([dict(zip(SCHEMA.names, row, strict=True)) for row in rows], SCHEMA)
+    batch = pa.RecordBatch.from_pylist([dict(zip(SCHEMA.names, row, strict=True)) for row in rows], SCHEMA)
+    return pa.Table.from_batches([conform(batch, SCHEMA)])
 
 
 def without_values(columns: dict[str, pa.Array]) -> dict[str, pa.Array]:

@@ -11,7 +11,15 @@ from lakewright.convert.contract import Column, Contract
 from lakewright.convert.kernel import without_rows
 from lakewright.convert.names import LINE_COLUMN, SHEET_COLUMN, SOURCE_COLUMN
 from lakewright.convert.nodes import Node
-from lakewright.convert.parquet import ROW_GROUP_BYTES, PartFile, PartWriter, StagedPart, Staging, conform
+from lakewright.convert.parquet import (
+    ROW_GROUP_BYTES,
+    PartFile,
+    PartWriter,
+    StagedPart,
+    Staging,
+    conform,
+    repeated,
+)
 from lakewright.convert.planning.blueprint import Recipe, Step
 from lakewright.convert.quarantine import SetAside
 from lakewright.convert.reshape import Misfits, reshape
@@ -118,7 +126,7 @@ def stored_rows(
                 columns = dict(zip(run.schema.names, run.columns, strict=True))
                 if amendment.drops_more:
                     columns = quarantine.without_values(columns)
-            columns[SOURCE_COLUMN] = pa.repeat(name, run.num_rows)
+            columns[SOURCE_COLUMN] = repeated([name], [run.num_rows])
             yield conform(columns, wanted if zone == CURATED else quarantine.SCHEMA)
 
 

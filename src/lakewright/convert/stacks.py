@@ -10,6 +10,7 @@ import pyarrow as pa
 from lakewright.convert.contract import walk
 from lakewright.convert.names import clean, identity
 from lakewright.convert.nodes import Key, Node, keys_of
+from lakewright.convert.parquet import repeated
 from lakewright.convert.planning.blueprint import Brief, Recipe, SheetId
 from lakewright.convert.readers.sheet import BLOCK_BYTES, Block
 from lakewright.convert.survey import Seen, SheetSurvey
@@ -43,17 +44,15 @@ class Stack:
                 self.shadowed_keys.append(header)
             else:
                 headers.append(header)
-                arrays.append(self.by_row([folder_keys(layer.sheet.source)[header] for layer in layers]))
+                values = [folder_keys(layer.sheet.source)[header] for layer in layers]
+                arrays.append(self.by_row(values).dictionary_decode())
         self.nodes: dict[Key, Node] = {
             key: Node(array, settings) for key, array in zip(keys_of(headers), arrays, strict=True)
         }
 
-    def by_row(self, texts: Sequence[str | None]) -> pa.Array:
+    def by_row(self, texts: Sequence[str | None]) -> pa.DictionaryArray:
         """Repeat each layer's text for each of its rows."""
-        sizes = (layer.block.cells.num_rows for layer in self.layers)
-        return pa.concat_arrays(
-            [pa.repeat(text, size) for text, size in zip(pa.array(texts, pa.string()), sizes, strict=True)]
-        )
+        return repeated(texts, [layer.block.cells.num_rows for layer in self.layers])
 
     def lines(self) -> list[int]:
         return list(chain.from_iterable(layer.block.lines() for layer in self.layers))

@@ -8,7 +8,7 @@ from dataclasses import replace
 from lakewright.convert.contract import Contract
 from lakewright.convert.intake import Piece, SplitTask, split_piece
 from lakewright.convert.kernel import Converted, ConvertTask, Orders, convert
-from lakewright.convert.names import STAGING_COLUMNS
+from lakewright.convert.names import SOURCE_COLUMN, STAGING_COLUMNS
 from lakewright.convert.parquet import StagedPart, Staging
 from lakewright.convert.planning.blueprint import Blueprint, Brief, Recipe, SheetId
 from lakewright.convert.quarantine import SetAside
@@ -146,7 +146,7 @@ def _follows(task: ConvertTask, result: Converted, recipes: Mapping[SheetId, Rec
 
 def _fits(result: Converted, contracts: Mapping[str, Contract]) -> bool:
     return all(
-        {field for field in part.schema if field.name not in STAGING_COLUMNS}
+        {field for field in part.schema if field.name not in (SOURCE_COLUMN, *STAGING_COLUMNS)}
         <= set(contracts[part.table].schema)
         and tuple(dict(part.partition)) == contracts[part.table].partition_by
         for part in result.parts

@@ -89,9 +89,7 @@ def _read(each: Input, amendment: Amendment, schema: pa.Schema) -> pa.Table:
     else:
         found = each.file.batches(amendment.after.schema, schema.names)
         batches = (conform(batch, schema) for batch in found)
-    # The source's name counts the rows where no column is named, but in full it would outweigh them.
-    slim = schema.set(len(schema) - 1, pa.field(SOURCE_COLUMN, pa.dictionary(pa.int32(), pa.string())))
-    return pa.Table.from_batches((batch.cast(slim) for batch in batches), slim)
+    return pa.Table.from_batches(batches, conform(pa.RecordBatch.from_pylist([], schema), schema).schema)
 
 
 def _checks(verdicts: Sequence[Verdict]) -> tuple[Check, ...]:

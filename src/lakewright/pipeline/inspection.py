@@ -128,7 +128,7 @@ def _head(parts: Sequence[StagedPart], schema: pa.Schema, rows: int) -> pa.Table
     batches: list[pa.RecordBatch] = []
     for part in parts:
         for batch in PartFile(LocalFileSystem(), part.path, part.partition).batches(schema):
-            batches.append(conform(batch, schema))
+            batches.append(conform(batch, schema).cast(schema))
             if sum(map(len, batches)) >= rows:
                 return pa.Table.from_batches(batches).slice(0, rows)
     return pa.Table.from_batches(batches, schema)

@@ -14,9 +14,8 @@ from lakewright.convert.values.traits import Trait
 from lakewright.scalars import BIGINT, BOOLEAN, INTEGER_BITS, MAX_DIGITS, TIMESTAMP_MICROS, Scalar
 
 _ARROW_NAMES = {"boolean": "bool", "date": "date32", **{name: f"int{n}" for name, n in INTEGER_BITS.items()}}
-_TRUTHS = {"true": True, "false": False}
-_DECLARED_TRUTHS = _TRUTHS | {"1": True, "0": False, "y": True, "n": False, "t": True, "f": False}
-_DECLARED_TRUTHS |= {"yes": True, "no": False}
+_DECLARED_TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), True)
+_DECLARED_TRUTHS |= dict.fromkeys(("false", "f", "no", "n", "0"), False)
 _FLOAT_DIGITS = 7
 
 
@@ -57,13 +56,11 @@ def cast(cells: Cells, target: Target, column: str) -> tuple[pa.Array, dict[int,
 
 
 def _booleans(cells: Cells, target: Target) -> pa.Array:
-    truths = _DECLARED_TRUTHS if target.declared else _TRUTHS
-    distinct = pc.dictionary_encode(cells.text)
-    words = pc.ascii_lower(pc.utf8_trim(distinct.dictionary, SPACES))
-    return (
-        pa.array(list(truths.values()))
-        .take(pc.index_in(words, pa.array(list(truths))))
-        .take(distinct.indices)
+    if not target.declared:
+        return cells.booleans()
+    words = pc.ascii_lower(pc.utf8_trim(cells.text, SPACES))
+    return pa.array(list(_DECLARED_TRUTHS.values())).take(
+        pc.index_in(words, pa.array(list(_DECLARED_TRUTHS)))
     )
 
 

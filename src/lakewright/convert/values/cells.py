@@ -18,6 +18,7 @@ from lakewright.convert.values.traits import PLACEHOLDER, TEXT, Trait
 Test = Callable[[Trait], object]
 
 _NINES = pa.array(list(bytes.maketrans(b"012345678", b"9" * 9)), pa.uint8())
+_PROBED_VALUES = 256
 _NO_MONTH_OR_DAY = r"^\s*\d+[-/.](0+|3[2-9]|[4-9]\d)[-/.]"
 
 
@@ -38,10 +39,9 @@ class Cells:
     ) -> None:
         self.text = text
         self._moments: dict[bool, pa.Array] = {}
-        shapes = pc.dictionary_encode(_shapes(text))
-        self._labels = shapes.indices
+        shapes, self._labels = _distinct(_shapes(text))
         self._groups = []
-        for shape in shapes.dictionary.to_pylist():
+        for shape in shapes:
             trait = trait_of(shape, date_formats)
             self._groups.append(_Group(shape, TEXT if trait is PLACEHOLDER and not placeholders else trait))
         self._check_calendar()
@@ -56,6 +56,8 @@ class Cells:
         return any(test(group.trait) for group in self._groups)
 
     def count(self) -> Counter[Trait]:
+        if len(self._groups) == 1:
+            return Counter({self._groups[0].trait: len(self.text) - self.text.null_count})
         counts: Counter[Trait] = Counter()
         labels, sizes = (part.to_pylist() for part in pc.value_counts(self._labels).flatten())
         for label, size in zip(labels, sizes, strict=True):
@@ -90,6 +92,11 @@ class Cells:
         text = self.only(test)
         return numbers.plain_text(text, mark) if self.has(needs_rewriting) else text
 
+    def booleans(self) -> pa.Array:
+        """Return true and false, and null for the rest."""
+        truths = ["t" in shape.lower() if trait.kind == "boolean" else None for shape, trait in self._groups]
+        return pa.array(truths, pa.bool_()).take(self._labels)
+
     def moments(self, day_first: bool) -> pa.Array:
         """Return the dates and times in this order of day and month, and null for the rest."""
         if day_first not in self._moments:
@@ -107,9 +114,9 @@ class Cells:
 
     def _split(self, test: Test, keys: pa.Array, refine: Callable[[_Group, Any], _Group]) -> None:
         """Split the groups by a key, and refine the new groups whose trait passes the test."""
-        encoded = pc.dictionary_encode(keys, null_encoding="encode")
-        values = encoded.dictionary.to_pylist()
-        pairs = pc.dictionary_encode(pc.add(pc.multiply(self._labels, len(values)), encoded.indices))
+        values, indices = _encoded(keys)
+        width = pa.scalar(len(values), pa.int32() if len(values) * len(self._groups) < 2**31 else pa.int64())
+        pairs = pc.dictionary_encode(pc.add(pc.multiply(self._labels, width), indices))
         groups = []
         for pair in pairs.dictionary.to_pylist():
             group = self._groups[pair // len(values)]
@@ -204,6 +211,23 @@ def _unless_impossible(group: _Group, in_calendar: bool) -> _Group:
         return group
     trait = trait_of(group.shape)
     return group._replace(trait=trait if _is_number(trait) else TEXT)
+
+
+def _encoded(keys: pa.Array) -> tuple[list[Any], pa.Array]:
+    if keys.type == pa.bool_():
+        return [False, True], pc.cast(pc.fill_null(keys, False), pa.int32())
+    encoded = pc.dictionary_encode(keys, null_encoding="encode")
+    return encoded.dictionary.to_pylist(), encoded.indices
+
+
+def _distinct(shapes: pa.Array) -> tuple[list[str], pa.Array]:
+    """Return the shapes, and which of them each value has. Dates and codes often have just one."""
+    probe = shapes[:_PROBED_VALUES]
+    is_promising = len(shapes) > len(probe) and not shapes.null_count and len(pc.unique(probe)) == 1
+    if is_promising and not pc.equal(shapes, shapes[0]).false_count:
+        return [shapes[0].as_py()], pa.repeat(pa.scalar(0, pa.int32()), len(shapes))
+    encoded = pc.dictionary_encode(shapes)
+    return encoded.dictionary.to_pylist(), encoded.indices
 
 
 def _shapes(text: pa.Array) -> pa.Array:

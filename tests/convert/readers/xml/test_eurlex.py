@@ -142,3 +142,29 @@ def test_the_format_setting_refuses_a_file_without_notices():
 def test_a_cut_off_notice_is_refused():
     with pytest.raises(SourceError, match="cut off"):
         read(notice(tag("WORK", same_as("celex", "x") * 200))[:-30])
+
+
+def around(embedded):
+    celex = "<ID_CELEX><VALUE>own</VALUE></ID_CELEX>"
+    return (
+        f'<NOTICE decoding="eng"><WORK><WORK_CITES_WORK>{embedded}</WORK_CITES_WORK>{celex}</WORK></NOTICE>'
+    )
+
+
+@pytest.mark.parametrize(
+    "embedded",
+    [
+        "<EMBEDDED_NOTICE><EMBEDDED_NOTICE><WORK/></EMBEDDED_NOTICE></EMBEDDED_NOTICE>",
+        "<EMBEDDED_NOTICE><!-- </EMBEDDED_NOTICE> --></EMBEDDED_NOTICE>",
+        "<!-- <EMBEDDED_NOTICE> --><EMBEDDED_NOTICE></EMBEDDED_NOTICE>",
+    ],
+)
+def test_embedded_works_are_passed_over_however_they_are_written(lake, embedded):
+    lake.load({"t/a.xml": around(embedded)})
+    assert lake.column("celex") == ["own"]
+
+
+def test_a_fault_within_an_embedded_work_still_refuses_the_file(lake):
+    padding = "<WORK/>" * 2_000
+    report = lake.load({"t/a.xml": around(f"<EMBEDDED_NOTICE>{padding}<A></B></EMBEDDED_NOTICE>")})
+    assert "corrupt" in report.refusals[0].message

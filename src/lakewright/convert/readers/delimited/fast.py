@@ -25,6 +25,8 @@ class Grid(NamedTuple):
     columns: list[pa.Array]
     widths: pa.Array | None
     """How many cells each record had; None if they all fill the columns."""
+    is_line_by_line: bool = False
+    """No cell holds a line break, so nobody need count them."""
 
 
 def parse(text: bytes, dialect: Dialect, width: int) -> Grid | None:
@@ -42,7 +44,7 @@ def parse(text: bytes, dialect: Dialect, width: int) -> Grid | None:
     if not is_tidy and (not _matches(block, grammar.sound_block) or _matches(block, grammar.torn_text)):
         return None
     try:
-        return Grid(_read(pa.py_buffer(text), delimiter, quote, width), None)
+        return Grid(_read(pa.py_buffer(text), delimiter, quote, width), None, is_tidy)
     except pa.ArrowInvalid:
         return _parse_ragged(text, dialect, quote, width) if is_tidy and dialect.delimiter else None
 

@@ -20,6 +20,7 @@ from lakewright.convert.readers.sheet import BLOCK_BYTES
 STRAY_QUOTE = "a quote is out of place, so the cells cannot be told apart"
 
 _CAREFUL_BYTES = 64 << 10
+_NARROW_TABLE = 24
 _MOST_CELLS = 16 << 20
 _LINES_SEARCHED_FOR_A_ROW_END = 200
 
@@ -70,9 +71,15 @@ def _next_rows(ahead: Lookahead, survey: Survey, size: int) -> bytes:
     text, start = ahead.text, ahead.start
     end = len(text) if len(text) - start <= size else _line_start(text, start, start + size)
     # Short and blank rows take up a whole row of cells.
-    if (end - start) * survey.width > _MOST_CELLS < count_line_ends(text[start:end]) * survey.width:
+    if (end - start) * survey.width > _MOST_CELLS < _lines_in(text, start, end, survey.width) * survey.width:
         return _next_rows(ahead, survey, (end - start) // 2)
     return text[start : _outside_quotes(text, start, end, survey.dialect)]
+
+
+def _lines_in(text: bytes, start: int, end: int, width: int) -> int:
+    """In a narrow table, a wrong count cannot cost much memory, so every 61st byte is enough to go by."""
+    step = 61 if width <= _NARROW_TABLE else 1
+    return count_line_ends(text[start:end:step]) * step
 
 
 def _line_start(text: bytes, start: int, position: int) -> int:
@@ -101,12 +108,13 @@ def _read_fast(ahead: Lookahead, survey: Survey, text: bytes) -> Piece | None:
     grid = fast.parse(text, survey.dialect, survey.width) if text else None
     if not grid:
         return None
-    first, lines, rows = ahead.line, count_line_ends(text), len(grid.columns[0])
+    first, rows, is_unfinished = ahead.line, len(grid.columns[0]), not text.endswith((b"\n", b"\r"))
+    lines = rows - is_unfinished if grid.is_line_by_line else count_line_ends(text)
     ahead.skip(len(text))
     ahead.line += lines
 
     def places() -> Places:
-        if rows == lines + (not text.endswith((b"\n", b"\r"))):
+        if rows == lines + is_unfinished:
             return range(first, first + rows), text.splitlines()
         return _places(list(Scanner(text, survey.dialect, survey.width).records(line=first)))
 

@@ -37,6 +37,7 @@ _SCHEMA = pa.schema(
         "manifestations": _list_of("language", "format", "url"),
     }
 )
+_RECORD = pa.struct(_SCHEMA)
 _TYPES = dict.fromkeys(_SCHEMA.names, STRING) | dict.fromkeys(_DATES, DATE) | {"in_force": BOOLEAN}
 
 
@@ -57,12 +58,15 @@ def read_notices(source: Source, head: Element) -> Sheet:
 
 def _blocks(notices: Iterator[tuple[dict[str, Any], int]]) -> Iterator[Block]:
     while batch := list(islice(notices, _NOTICES_PER_BLOCK)):
-        cells = pa.RecordBatch.from_pylist([record for record, _ in batch], _SCHEMA)
+        cells = pa.RecordBatch.from_struct_array(pa.array([record for record, _ in batch], _RECORD))
         yield Block(cells, [line for _, line in batch].copy)
 
 
 def _notices(source: Source, head: Element) -> Iterator[tuple[dict[str, Any], int]]:
-    if head.tag == "NOTICE" and (notice := parse_whole(source, limits.ROW_BYTES)) is not None:
+    if (
+        head.tag == "NOTICE"
+        and (notice := parse_whole(source, limits.ROW_BYTES, "EMBEDDED_NOTICE")) is not None
+    ):
         yield describe(notice), line_of(notice)
         return
     found = False

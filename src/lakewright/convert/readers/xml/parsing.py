@@ -83,24 +83,57 @@ def parse_growing(source: Source, root_tag: str) -> Iterator[tuple[Element, int]
     yield _finish(parser), 0
 
 
-def parse_whole(source: Source, most_bytes: int) -> Element | None:
+def parse_whole(source: Source, most_bytes: int, unread: str) -> Element | None:
     """Parse a document without mixed content in one call, which frees the GIL throughout.
 
+    The elements named `unread` are checked but left out, which takes under half as long as building them.
     Returns None if it is larger than `most_bytes` or faulty. `parse_growing` names a fault better.
     """
-    content = bytearray()
     with _open(source) as stream:
-        while len(content) <= most_bytes and (chunk := stream.read(1 << 21)):
-            content += chunk
+        content = stream.read(most_bytes + 1) if source.packed or source.size > most_bytes else stream.read()
     if len(content) > most_bytes:
         return None
-    parser = etree.XMLParser(remove_blank_text=True, **_options(source))
+    kept, rest = _without(content, unread)
     try:
-        root = etree.fromstring(bytes(content), parser)
+        if rest:
+            etree.fromstring(rest, etree.XMLParser(**_options(source) | {"target": _Nothing()}))
+        parser = etree.XMLParser(remove_blank_text=True, **_options(source))
+        root = etree.fromstring(kept, parser)
     except etree.XMLSyntaxError:
         return None
     _refuse_logged_faults(parser.error_log)
     return root
+
+
+class _Nothing:
+    """A parser target that builds no tree."""
+
+    def close(self) -> None:
+        pass
+
+
+def _without(content: bytes, tag: str) -> tuple[bytes, bytes]:
+    """Cut these elements out into a document of their own. If both halves parse, so would the whole."""
+    opening, closing = f"<{tag}>".encode(), f"</{tag}>".encode()
+    declaration = content[: content.find(b"?>") + 2] if content.startswith(b"<?xml") else b""
+    kept, cut, position = [], [], 0
+    while (start := content.find(opening, position)) >= 0 and (end := content.find(closing, start)) >= 0:
+        kept.append(content[position:start])
+        position = end + len(closing)
+        cut.append(content[start:position])
+    outside = b"".join([*kept, content[position:]])
+    # In a comment, in CDATA or in an instruction, what looks like a tag is none.
+    if not cut or any(_has_markup(outside, mark, len(declaration)) for mark in (b"!", b"?")):
+        return content, b""
+    return outside, b"".join([declaration, b"<cut>", *cut, b"</cut>"])
+
+
+def _has_markup(content: bytes, mark: bytes, position: int) -> bool:
+    """Look for the rare byte first, which is many times faster than looking for "<"."""
+    while (position := content.find(mark, position + 1)) > 0:
+        if content.startswith(b"<", position - 1):
+            return True
+    return False
 
 
 def _open(source: Source) -> BinaryIO:

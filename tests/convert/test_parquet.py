@@ -1,0 +1,23 @@
+import random
+
+import duckdb
+import pyarrow.parquet as pq
+
+ROWS = 120_000
+
+
+def test_each_column_is_encoded_by_its_values_and_another_reader_agrees(lake):
+    numbers = random.Random(0)
+    rows = [
+        (n, numbers.randrange(10**9), f"shop {n % 7}", f"a long remark on order {n}") for n in range(ROWS)
+    ]
+    lake.load({"t/a.csv": "id,noise,shop,remark\n" + "".join(",".join(map(str, row)) + "\n" for row in rows)})
+    (path,) = map(lake.storage.locate, lake.parts())
+    group = pq.read_metadata(path).row_group(0)
+    ids, noise, shop, remark, source = map(group.column, range(5))
+    assert {chunk.compression for chunk in (ids, noise, shop, remark, source)} == {"GZIP"}
+    assert "DELTA_BINARY_PACKED" in ids.encodings
+    assert [chunk.has_dictionary_page for chunk in (shop, remark, source)] == [True, False, True]
+    assert noise.total_compressed_size > noise.total_uncompressed_size
+    assert remark.total_compressed_size < remark.total_uncompressed_size / 4
+    assert duckdb.read_parquet(path).select("id, noise, shop, remark").fetchall() == rows
