@@ -207,3 +207,17 @@ def test_a_header_row_past_the_end_is_refused():
 def test_any_rows_give_a_header_that_ends_within_them(rows):
     header = find_header(rows, None)
     assert list(header.rows) == rows[header.first_row - len(header.rows) : header.first_row]
+
+
+@pytest.mark.parametrize(
+    ("title", "table"),
+    [
+        (
+            "Account,12345678,,",
+            "Date,Text,Debit,Credit|13/01/2024,Opening,,|14/01/2024,Shop,5.00,|15/01/2024,Pay,,9.00",
+        ),
+        ("Staff list,,Printed by HR", "name,age,badge|al,3,x|bo,4,y"),
+    ],
+)
+def test_a_pair_right_above_a_full_row_of_names_is_a_title(title, table):
+    assert read(f"{title}|{table}") == (table.partition("|")[0], 2)

@@ -34,6 +34,10 @@ def find_names(rows: Sequence[Cells], body: Body) -> int | None:
     for index, row in enumerate(rows):
         if not (cells := filled(row)):
             continue
+        if all(len(title) <= PAIR for title in above.values()) and _is_filled_out(
+            cells, rows[index + 1 : index + 2], body
+        ):
+            return index + 1
         if not is_labels(cells, body):
             if not _may_be_title(cells, body):
                 break
@@ -127,6 +131,16 @@ def _ends_a_list_of_facts(lines: Sequence[Labels], body: Body) -> bool:
     if len(lines) < 2 or any(len(cells) != PAIR for cells in lines) or has_values(list(lines[-1].values())):
         return False
     return is_fact(lines[0]) and names_the_values(lines[-1], body)
+
+
+def _is_filled_out(cells: Labels, next_rows: Sequence[Cells], body: Body) -> bool:
+    """Whether a fact or two phrases stand right above a wider row that names every column."""
+    are_phrases = len(cells) == PAIR and all(" " in text for text in cells.values())
+    if not next_rows or not (is_fact(cells) or are_phrases):
+        return False
+    lower = filled(next_rows[0])
+    is_wider = len(set(lower.values())) == len(lower) > PAIR and lower.keys() >= body.used | cells.keys()
+    return is_wider and not has_values(next_rows[0]) and names_the_values(lower, body)
 
 
 def _is_no_header(row: Cells, body: Body) -> bool:

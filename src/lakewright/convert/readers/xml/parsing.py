@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO, TypeAlias, cast
 
 from lxml import etree
 
@@ -96,7 +96,7 @@ def parse_whole(source: Source, most_bytes: int, unread: str) -> Element | None:
     kept, rest = _without(content, unread)
     try:
         if rest:
-            etree.fromstring(rest, etree.XMLParser(**_options(source) | {"target": _Nothing()}))
+            etree.fromstring(rest, etree.XMLParser(target=cast(Any, _Nothing()), **_options(source)))
         parser = etree.XMLParser(remove_blank_text=True, **_options(source))
         root = etree.fromstring(kept, parser)
     except etree.XMLSyntaxError:

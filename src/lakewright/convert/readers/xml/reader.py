@@ -73,7 +73,9 @@ def _rows(source: Source, sample: Element, is_row: Callable[[TagPath], bool]) ->
             f"there is no <{row_tag}> element, only {in_brief(left_out)}", fix="Correct row_tag."
         )
     if left_out:
-        source.note(f"left out what lies outside the rows: {in_brief(left_out)}")
+        source.note(
+            f"left out what lies outside the rows: {in_brief(left_out)}; row_tag can name a wider row"
+        )
 
 
 def _leaves(values: list[str | None]) -> pa.Array:
