@@ -67,3 +67,8 @@ class RunReport(Frozen):
     def ok(self) -> bool:
         """Whether all that was pending is published."""
         return not self.refusals
+
+    @property
+    def is_news(self) -> bool:
+        """Whether it tells anything that the run before did not."""
+        return any(each.is_new for each in self.refusals) or not all(each.is_idle for each in self.tables)

@@ -317,3 +317,9 @@ def test_changing_exclude_reaches_the_members_of_a_loaded_archive(lake):
     lake.configure()
     lake.run()
     assert lake.column("id") == [1, 2]
+
+
+def test_a_lake_without_sources_is_fine_but_a_place_without_a_raw_zone_is_a_wrong_call(any_lake):
+    with pytest.raises(UsageError, match="no raw/"):
+        any_lake.run()
+    assert any_lake.load({"t/.keep": ""}).ok

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pyarrow import ArrowException
-from pyarrow.fs import LocalFileSystem
+from pyarrow.fs import FileType, LocalFileSystem
 
 from lakewright.convert.parquet import Staging
 from lakewright.engines.choice import open_engine
@@ -26,7 +26,7 @@ from lakewright.pipeline.named_columns import check_tables, names_columns
 from lakewright.pipeline.proposal import Proposal, propose
 from lakewright.settings.load import read_settings, suggestion
 from lakewright.storage.base import Storage
-from lakewright.zones import RAW
+from lakewright.zones import RAW, SETTINGS
 
 _FOLDERS_AT_ONCE = 8
 
@@ -45,9 +45,10 @@ def run(storage: Storage, options: RunOptions) -> RunReport:
     started, clock = datetime.now(UTC), time.monotonic()
     settings = read_settings(storage.read)
     folders = all_folders(storage, settings)
-    if not folders:
-        raise UsageError("there are no files to convert", storage.address, f"Put them in {RAW}/<table>/.")
     notes = check_tables(settings, folders)
+    if not folders:
+        _check_is_a_lake(storage)
+        notes.append(f"there are no sources yet; put them in {RAW}/<table>/")
     chosen = [folders[name] for name in _chosen(storage, folders, options.tables)]
     with ExitStack() as stack:
         scratch = stack.enter_context(_scratch(storage, options.engine)) if options.dry_run else None
@@ -76,15 +77,18 @@ def run(storage: Storage, options: RunOptions) -> RunReport:
         ),
         notes=tuple(notes),
     )
-    is_news = any(refusal.is_new for refusal in report.refusals) or not all(
-        each.is_idle for each in report.tables
-    )
-    if is_news and not options.dry_run:
+    if report.is_news and not options.dry_run:
         try:
             save_run(storage, report)
         except StorageError as error:
             return report.model_copy(update={"notes": (*report.notes, f"this report was not saved: {error}")})
     return report
+
+
+def _check_is_a_lake(storage: Storage) -> None:
+    marks = storage.filesystem.get_file_info([storage.locate(RAW), storage.locate(SETTINGS)])
+    if all(mark.type == FileType.NotFound for mark in marks):
+        raise UsageError(f"there is no {RAW}/ in it", storage.address, f"Put files in {RAW}/<table>/.")
 
 
 @contextmanager
@@ -106,12 +110,9 @@ def _chosen(storage: Storage, folders: Collection[str], tables: Collection[str])
     """A worksheet's table stands for its folder, as a file is published whole."""
     chosen = set()
     for table in tables:
-        above = (name for name in folders if table.startswith(f"{name}_"))
-        owner = (
-            table
-            if table in folders
-            else next((n for n in above if table in read_ledger(storage, n).tables), None)
-        )
+        feeding = (name for name in folders if table.startswith(f"{name}_"))
+        feeding = (name for name in feeding if table in read_ledger(storage, name).tables)
+        owner = table if table in folders else next(feeding, None)
         if owner is None:
             raise UsageError(f"there is no table {table}", fix=suggestion(table, folders))
         chosen.add(owner)
@@ -128,12 +129,10 @@ def _publish_all(context: Context, folders: list[Folder], wait_seconds: float) -
     with ExitStack() as stack:
         staged = [stack.enter_context(_staged(context, folder, wait_seconds)) for folder in wary]
         proposals = [finish() for finish in staged]
-    names = {folder.name for folder in wary}
+    others = [folder for folder in folders if not names_columns(context.settings, folder.name)]
     with ThreadPoolExecutor(_FOLDERS_AT_ONCE, "lakewright-table") as drivers:
         try:
-            return proposals + list(
-                drivers.map(publish, [folder for folder in folders if folder.name not in names])
-            )
+            return [*proposals, *drivers.map(publish, others)]
         except BaseException:
             context.interrupted.set()
             drivers.shutdown(wait=False, cancel_futures=True)

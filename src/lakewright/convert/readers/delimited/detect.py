@@ -1,14 +1,12 @@
 """Work out a file's dialect from its first lines."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cached_property
-from itertools import groupby, islice
+from itertools import groupby
 
 from lakewright.convert.readers.delimited.dialect import Dialect
-from lakewright.convert.readers.delimited.records import Record, Scanner
+from lakewright.convert.readers.delimited.records import Record
+from lakewright.convert.readers.delimited.trials import NEARLY_ALL, Trial, best_trial, is_divided
 from lakewright.convert.readers.layout.body import VALUE_KINDS, kind
 from lakewright.convert.readers.layout.preamble import is_spaced
 
@@ -19,28 +17,24 @@ RARE_DELIMITERS = "~^ "
 
 _COLUMN_NAME = re.compile(rb"[a-z][a-z0-9_]*")
 _COMMENTS = re.compile(rb"(?:(?:##?|//) [^\r\n]*+[\r\n]++){2,}+")
-_TRIAL_RECORDS = 120
 _MOST_TITLES = 12
-_TYPED_ROWS = 8
 _MOST = 0.8
-_NEARLY_ALL = 0.95
-_ROWS_THAT_RULE_OUT_QUOTES = 3
 
 
 def detect_dialect(head: bytes, delimiter: str | None, quote: str | None) -> Dialect:
     """Settle whatever the arguments leave open."""
     table = _below_comments(head)
     if delimiter is not None:
-        return _best_trial(table, delimiter, quote).dialect
+        return best_trial(table, delimiter, quote).dialect
     # A space would split the comments too, and then they could not be told from the header.
     rounds = ((table, DELIMITERS, _is_credible), (head, RARE_DELIMITERS, _is_unmistakable))
     for text, candidates, is_credible in rounds:
-        trials = [_best_trial(text, each, quote) for each in candidates if each.encode() in text]
+        trials = [best_trial(text, each, quote) for each in candidates if each.encode() in text]
         if credible := list(filter(is_credible, trials)):
             best = credible[0] if len(credible) == 1 else max(credible, key=_merit)
             if not _cuts_quoted_cells(best):
                 return best.dialect
-    return _best_trial(head, "", quote).dialect
+    return best_trial(head, "", quote).dialect
 
 
 def _below_comments(head: bytes) -> bytes:
@@ -50,106 +44,7 @@ def _below_comments(head: bytes) -> bytes:
     return rest if rest.strip() else head
 
 
-class _Trial:
-    """The first records, as one dialect reads them."""
-
-    def __init__(self, head: bytes, dialect: Dialect) -> None:
-        self.head = head
-        self.dialect = dialect
-
-    @cached_property
-    def records(self) -> list[Record]:
-        records = Scanner(self.head, self.dialect).records()
-        return list(islice((record for record in records if record.text.strip()), _TRIAL_RECORDS))
-
-    @cached_property
-    def divided(self) -> list[Record]:
-        return list(filter(_is_divided, self.records))
-
-    @cached_property
-    def regular(self) -> list[Sequence[str]]:
-        """The rows of the commonest width, above one."""
-        widths = Counter(len(record.cells) for record in self.divided)
-        width = max(widths, key=widths.__getitem__, default=0)
-        return [record.cells for record in self.divided if len(record.cells) == width]
-
-    @cached_property
-    def typed(self) -> list[int]:
-        """The columns in which the later rows hold numbers or dates."""
-        columns = zip(*(self.regular[1:] or self.regular)[-_TYPED_ROWS:], strict=True)
-        kinds = [set(map(kind, column)) - {"blank", "placeholder"} for column in columns]
-        return [position for position, found in enumerate(kinds) if found and found <= VALUE_KINDS]
-
-    def share(self, rows: Sequence[object]) -> float:
-        return len(rows) / max(len(self.records), 1)
-
-
-def _best_trial(head: bytes, delimiter: str, quote: str | None) -> _Trial:
-    dialect = Dialect(delimiter, _detect_quote(head, delimiter) if quote is None else quote)
-    if dialect.quote == delimiter:
-        dialect = replace(dialect, quote="")
-    if _is_padded(head, dialect):
-        dialect = replace(dialect, padded=True)
-    if _escapes_with_backslash(head, dialect):
-        dialect = replace(dialect, backslash=True)
-    return _Trial(head, dialect)
-
-
-def _detect_quote(head: bytes, delimiter: str) -> str:
-    """Double quotes, unless single ones wrap the cells, or the double ones plainly wrap nothing."""
-    double, unclosed = _count_quoted(head, delimiter, '"')
-    single, apostrophes = _count_quoted(head, delimiter, "'")
-    if single > max(double, 2 * apostrophes, 1) and _single_quotes_are_a_habit(head, delimiter):
-        return "'"
-    return "" if unclosed >= _ROWS_THAT_RULE_OUT_QUOTES and not double else '"'
-
-
-def _count_quoted(head: bytes, delimiter: str, quote: str) -> tuple[int, int]:
-    """Count the cells that open with the quote: those that close with it, and the others."""
-    if quote.encode() not in head:
-        return 0, 0
-    ends = re.escape(delimiter) + r"\r\n"
-    rest = (
-        rf"(?:\\{quote}(?![{ends}])|[^{quote}]|{quote}{quote}|(?<=\w){quote}(?=\w))*+{quote} *(?![^{ends}])"
-    )
-    opening = rf"{quote}(?:(?<![^{ends}]{quote})|(?<=[{ends}] {quote}))"
-    closings = re.findall(f"{opening}({rest})?".encode(), head)
-    return len(closings) - closings.count(b""), closings.count(b"")
-
-
-def _single_quotes_are_a_habit(head: bytes, delimiter: str) -> bool:
-    """A few 'titles' among bare cells are text. Quoting is used throughout, or where it is needed."""
-    bare, quoted = _Trial(head, Dialect(delimiter, "")), _Trial(head, Dialect(delimiter, "'"))
-    starts = re.compile(rf"(?:^|{re.escape(delimiter or chr(0))} ?)'".encode())
-    using = [record for record in quoted.records if starts.search(record.text)]
-    return quoted.share(using) >= 0.5 or quoted.share(quoted.regular) > bare.share(bare.regular)
-
-
-def _is_padded(head: bytes, dialect: Dialect) -> bool:
-    """A space follows every delimiter, also in the header."""
-    delimiter = dialect.delimiter
-    if delimiter not in (",", ";") or f"{delimiter} ".encode() not in head:
-        return False
-    tight = re.compile(f'{delimiter}[^ "\r\n]'.encode())  # some leave it out before a quote
-    lines = re.sub(rb'"[^"]*"', b'""', head).splitlines()[:_TRIAL_RECORDS]
-    divided = [line for line in lines if delimiter.encode() in line]
-    padded = [line for line in divided if not tight.search(line)]
-    starts_padded = bool(padded) and padded[0] is divided[0] and f'{delimiter}"'.encode() not in padded[0]
-    return starts_padded and len(padded) >= _NEARLY_ALL * len(divided)
-
-
-def _escapes_with_backslash(head: bytes, dialect: Dialect) -> bool:
-    """Only if that mends rows: `"C:\\temp\\"` is no evidence."""
-    if not dialect.quote or f"\\{dialect.quote}".encode() not in head:
-        return False
-    plain, escaped = (
-        sum(record.quoting != "sound" for record in Scanner(head, each).records())
-        for each in (dialect, replace(dialect, backslash=True))
-    )
-    return escaped < plain
-
-
-def _is_credible(trial: _Trial) -> bool:
+def _is_credible(trial: Trial) -> bool:
     """Tell a delimiter from a character in the text of a lone column."""
     if not trial.divided:
         return False
@@ -161,7 +56,7 @@ def _is_credible(trial: _Trial) -> bool:
     return is_regular and _stays_divided(trial) and not (_is_within_numbers(trial) or _is_prose(trial))
 
 
-def _has_a_block(trial: _Trial) -> bool:
+def _has_a_block(trial: Trial) -> bool:
     """The last run of even rows is set apart or wide, however many titles and footnotes surround it."""
     runs = (list(run) for width, run in groupby(trial.records, lambda record: len(record.cells)) if width > 1)
     block = next((run for run in reversed(list(runs)) if len(run) > 1), None)
@@ -172,18 +67,18 @@ def _has_a_block(trial: _Trial) -> bool:
     if max(len(above), 4 * len(below)) > _MOST_TITLES or _is_within_numbers(trial) or _is_prose(trial):
         return False
     is_set_apart = first.line > above[-1].line + 1
-    has_titles = b" " in above[0].text or _is_divided(above[0])
+    has_titles = b" " in above[0].text or is_divided(above[0])
     return not is_spaced(first.cells) and (is_set_apart or (has_titles and len(first.cells) > 2))
 
 
-def _is_prose(trial: _Trial) -> bool:
+def _is_prose(trial: Trial) -> bool:
     """Text such as "Lee, Ann" under a heading, or any text right under a name such as `tags`."""
     heading, first = trial.records[0], trial.divided[0]
     is_named = first.line == heading.line + 1 and bool(_COLUMN_NAME.fullmatch(heading.text))
     return heading is not first and (trial.dialect.padded or is_named)
 
 
-def _is_punctuation(trial: _Trial) -> bool:
+def _is_punctuation(trial: Trial) -> bool:
     """As in a lone column headed "Weight, kg", or one of 1,5 and 2 with no header."""
     if trial.share(trial.divided) >= _MOST:
         return False
@@ -191,36 +86,36 @@ def _is_punctuation(trial: _Trial) -> bool:
     return trial.dialect.padded or is_lone_phrase or _is_within_numbers(trial)
 
 
-def _is_within_numbers(trial: _Trial) -> bool:
+def _is_within_numbers(trial: Trial) -> bool:
     """Titles and footnotes aside, in which a space follows the comma."""
     tight = [record for record in trial.divided if not record.cells[1].startswith(" ")] or trial.divided
     return all(kind(record.text.decode()) in VALUE_KINDS for record in tight)
 
 
-def _has_header_over_values(trial: _Trial) -> bool:
+def _has_header_over_values(trial: Trial) -> bool:
     return _starts_with_names(trial.divided, trial)
 
 
-def _starts_with_names(records: Sequence[Record], trial: _Trial) -> bool:
+def _starts_with_names(records: Sequence[Record], trial: Trial) -> bool:
     rows = [record.cells for record in records]
     names = next((cells for cells in rows if trial.typed and len(cells) >= len(trial.regular[0])), None)
     return names is not None and all(kind(names[position]) == "text" for position in trial.typed)
 
 
-def _stays_divided(trial: _Trial) -> bool:
+def _stays_divided(trial: Trial) -> bool:
     """Titles and footnotes lack the delimiter, but the rows between them do not."""
     first, last = trial.divided[0].line, trial.divided[-1].line
-    return len(trial.divided) >= _NEARLY_ALL * sum(first <= record.line <= last for record in trial.records)
+    return len(trial.divided) >= NEARLY_ALL * sum(first <= record.line <= last for record in trial.records)
 
 
-def _is_unmistakable(trial: _Trial) -> bool:
+def _is_unmistakable(trial: Trial) -> bool:
     """It stands between quoted cells, or it makes a perfect grid with values in it."""
     if len(trial.regular) < 2 or len(trial.records[0].cells) < 2:
         return False
     delimiter, width = trial.dialect.delimiter, len(trial.regular[0])
     if f'"{delimiter}"'.encode() in trial.head and all(record.quoting == "sound" for record in trial.records):
         return True
-    if trial.share(trial.regular) < _NEARLY_ALL or len(trial.records[0].cells) != width:
+    if trial.share(trial.regular) < NEARLY_ALL or len(trial.records[0].cells) != width:
         return False
     if delimiter != " ":
         return True
@@ -228,12 +123,12 @@ def _is_unmistakable(trial: _Trial) -> bool:
     return not is_one_value and (len(trial.typed) >= 2 or (width > 2 and _has_header_over_values(trial)))
 
 
-def _cuts_quoted_cells(trial: _Trial) -> bool:
+def _cuts_quoted_cells(trial: Trial) -> bool:
     """Uneven rows, most with half a pair of quotes in a cell: the real delimiter is another."""
     return trial.share(trial.regular) < _MOST < trial.share(_with_quotes_left(trial))
 
 
-def _with_quotes_left(trial: _Trial) -> list[Record]:
+def _with_quotes_left(trial: Trial) -> list[Record]:
     def is_cut(record: Record) -> bool:
         return record.quoting != "sound" or (
             b'""' not in record.text and any(cell.count('"') % 2 for cell in record.cells)
@@ -242,23 +137,19 @@ def _with_quotes_left(trial: _Trial) -> list[Record]:
     return list(filter(is_cut, trial.records))
 
 
-def _body_has_a_head(trial: _Trial) -> bool:
+def _body_has_a_head(trial: Trial) -> bool:
     """The longest run of divided rows starts the file at full width, or starts with names over values.
 
     A comma in a title lines up with decimal commas below it, but the header between them has none.
     """
-    runs = (list(run) for is_divided, run in groupby(trial.records, _is_divided) if is_divided)
+    runs = (list(run) for is_divided, run in groupby(trial.records, is_divided) if is_divided)
     body, width = max(reversed(list(runs)), key=len), len(trial.regular[0])
     if body[0] is trial.records[0] and len(body[0].cells) == width:
         return True
     return _starts_with_names(body, trial)
 
 
-def _is_divided(record: Record) -> bool:
-    return len(record.cells) > 1
-
-
-def _merit(trial: _Trial) -> float:
+def _merit(trial: Trial) -> float:
     """Of several credible delimiters, the right one gives even rows of whole values."""
     width = len(trial.regular[0])
     return (
