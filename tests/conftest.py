@@ -1,6 +1,7 @@
 """Keeps every test away from real AWS, and provides empty lakes on disk and on a local S3."""
 
 import os
+import shutil
 import subprocess
 import sys
 import uuid
@@ -22,6 +23,7 @@ os.environ.update(
     AWS_CONFIG_FILE=os.devnull,
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     GX_ANALYTICS_ENABLED="false",
+    SPARK_LOCAL_IP="127.0.0.1",
     NO_PROXY="127.0.0.1,localhost",
     no_proxy="127.0.0.1,localhost",
 )
@@ -30,6 +32,31 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The tests that need a JVM go to one xdist worker, so that they share one cluster."""
+    for item in items:
+        if "java" in item.fixturenames:
+            item.add_marker(pytest.mark.spark)
+            item.add_marker(pytest.mark.xdist_group("spark"))
+
+
+@pytest.fixture(scope="session")
+def java():
+    if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up("Spark needs Java 17")
+
+
+@pytest.fixture(scope="session")
+def cluster(java, tmp_path_factory):
+    """A Spark session with two executor processes. The Spark engine finds it as a caller's own."""
+    from tests.engines.cluster import running_cluster
+
+    with running_cluster(tmp_path_factory.mktemp("spark")) as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

@@ -23,7 +23,7 @@ def _spark() -> Engine:
     try:
         from lakewright.engines.spark import SparkEngine
     except ModuleNotFoundError as error:
-        if error.name not in ("pyspark", "py4j"):
+        if (error.name or "").partition(".")[0] not in ("pyspark", "py4j"):
             raise
         raise MissingExtraError("The Spark engine", "spark") from None
     return SparkEngine()

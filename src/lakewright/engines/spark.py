@@ -5,90 +5,86 @@ a task is handed file names, reads and writes through Arrow, and hands back only
 writes files under names of its own, so those of a retried or speculative one are simply never used.
 """
 
-import os
-import shutil
-import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from threading import Lock
-from typing import Any
 from uuid import uuid4
 
 from py4j.protocol import Py4JError
-from pyspark import SparkConf, SparkContext
+from pyspark import SparkContext
+from pyspark.errors import PySparkException
 
 from lakewright.engines.base import Result, Task
+from lakewright.engines.spark_context import active_context, cores_of, require_java, start_context
+from lakewright.engines.spark_failures import explain
 from lakewright.errors import HeldBackError, LakewrightError, UsageError
+
+_SPARK_ERRORS = (Py4JError, PySparkException, ConnectionError)  # the last when the JVM has died
 
 
 class SparkEngine:
     """Uses the process's Spark context if it has one. Otherwise one is started, once there is work."""
 
     def __init__(self) -> None:
-        self._context: SparkContext | None = SparkContext._active_spark_context
-        self._is_ours = self._context is None
-        self._is_stopped = False
+        require_java()
+        self._context: SparkContext | None = None
+        self._is_ours = False
+        self._obstacle: LakewrightError | None = None
+        """Why no more work is taken."""
         self._lock = Lock()
         self._tag = f"lakewright-{uuid4().hex}"
-        if self._is_ours and not (os.environ.get("JAVA_HOME") or shutil.which("java")):
-            raise UsageError("the Spark engine needs Java", fix="Install Java 17, or use the local engine.")
 
     @property
     def workers(self) -> int:
-        """Executors that were asked for count even before they have reported in."""
-        context = self._started()
-        setting = context.getConf().get
-        asked = setting("spark.executor.instances") or setting("spark.dynamicAllocation.maxExecutors") or "0"
-        return max(
-            context.defaultParallelism, min(int(asked), 1_000) * int(setting("spark.executor.cores") or "1")
-        )
+        try:
+            return cores_of(self._started())
+        except _SPARK_ERRORS as error:
+            raise explain(str(error)) from None
 
     def map(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
         if not tasks:
             return
-        context = self._started()
-        context.addJobTag(self._tag)
         try:
-            outcomes = context.parallelize(tasks, len(tasks)).map(partial(_attempt, function)).collect()
-        except Py4JError as error:
-            raise HeldBackError(
-                f"a Spark task failed: {_cause(error)}", fix="Spark's log has the details."
-            ) from None
-        finally:
-            context.removeJobTag(self._tag)
+            outcomes = self._collect(partial(_attempt, function), tasks)
+        except _SPARK_ERRORS as error:
+            raise explain(str(error)) from None
         for outcome in outcomes:
             if isinstance(outcome, LakewrightError):
                 raise outcome
             yield outcome
 
     def stop(self) -> None:
-        with self._lock:
-            if self._context and not self._is_stopped:
-                self._context.cancelJobsWithTag(self._tag)
-                if self._is_ours:
-                    self._context.stop()
-            self._is_stopped = True
+        with self._lock, suppress(*_SPARK_ERRORS):
+            context, self._context = self._context, None
+            self._obstacle = HeldBackError("the run was stopped")
+            if context and self._is_ours:
+                context.stop()
+            elif context and active_context():
+                context.cancelJobsWithTag(self._tag)
+
+    def _collect(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+        context = self._started()
+        # The tag tells our jobs from those of a caller who shares the context.
+        context.addJobTag(self._tag)
+        try:
+            return list(context.parallelize(tasks, len(tasks)).map(function).collect())
+        finally:
+            if active_context():  # It is gone if the run was stopped meanwhile.
+                context.removeJobTag(self._tag)
 
     def _started(self) -> SparkContext:
         with self._lock:
-            if self._is_stopped:
-                raise HeldBackError("the run was stopped")
+            if self._obstacle:
+                raise self._obstacle
+            self._context = self._context or active_context()
             if self._context is None:
-                self._context = _start()
+                try:
+                    self._context, self._is_ours = start_context(), True
+                except UsageError as error:
+                    self._obstacle = error
+                    raise
             return self._context
-
-
-def _start() -> SparkContext:
-    """What spark-submit or spark-defaults.conf has set stays. Alone, Spark listens on loopback only."""
-    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    SparkContext._ensure_initialized()
-    conf = SparkConf().set("spark.ui.showConsoleProgress", "false")
-    defaults = {"spark.ui.enabled": "false", "spark.log.level": "ERROR"}
-    if (conf.get("spark.master") or "local").startswith("local"):
-        defaults |= {"spark.driver.bindAddress": "127.0.0.1", "spark.driver.host": "127.0.0.1"}
-    for key, value in defaults.items():
-        conf.setIfMissing(key, value)
-    return SparkContext(appName="lakewright", conf=conf)
 
 
 def _attempt(function: Callable[[Task], Result], task: Task) -> Result | LakewrightError:
@@ -97,10 +93,3 @@ def _attempt(function: Callable[[Task], Result], task: Task) -> Result | Lakewri
         return function(task)
     except LakewrightError as error:
         return error
-
-
-def _cause(error: Any) -> str:
-    """Pick the Python error's last line, or else Spark's first, out of both stack traces."""
-    lines = [line for line in str(error).splitlines()[1:] if line and not line[0].isspace()]
-    python = (line for line in lines if line.partition(":")[0].endswith("Error"))
-    return next(python, lines[0] if lines else str(error)).strip(": ")
