@@ -3,16 +3,24 @@ VENV ?= .venv
 CORE_VENV ?= $(VENV)-core
 ACCEPTANCE ?= ../shared/acceptance
 PYTEST_ARGS ?= --numprocesses auto
+DIST ?= dist
+ARCH ?= x86_64
+NATIVE_ARCH := $(subst arm64,aarch64,$(shell uname -m))
+GLUE_IMAGE ?= public.ecr.aws/glue/aws-glue-libs:5.1.0
+LAKE ?= demo-lake
 
 BIN := $(VENV)/bin
 CORE_BIN := $(CORE_VENV)/bin
 CORE_CLI := --cli "'$(abspath $(CORE_BIN))/lakewright'"
+BUNDLE := $(VENV)-bundle/bin/python glue/bundle.py --output $(DIST)
+IN_GLUE := bash glue/docker $(GLUE_IMAGE) $(DIST)/lakewright-glue5.1-$(NATIVE_ARCH).gluewheels.zip
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test lint format acceptance constraints clean
+.PHONY: help demo test lint format acceptance acceptance-spark bench constraints clean
+.PHONY: glue-bundle glue-local glue-test image-bundle
 
 help: ## List these commands
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-17s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 	@printf '\nEach sets up what it needs. Choose with PYTHON=%s and VENV=%s.\n' '$(PYTHON)' '$(VENV)'
 
 demo: $(CORE_VENV)/.installed ## Make a lake of messy files in demo-lake/, convert it and query it
@@ -37,19 +45,49 @@ acceptance: $(CORE_VENV)/.installed ## Run the acceptance checks kept in ACCEPTA
 	bash .ci/real-files $(CORE_BIN)/python $(ACCEPTANCE)/real.py $(CORE_CLI)
 	$(CORE_BIN)/python $(ACCEPTANCE)/pollock.py $(CORE_CLI)
 
+# Each run starts a JVM, so the whole of check.py takes too long for every change.
+SPARK_CASES ?= several-sheets xml-records run-again failed-expectation-holds-the-table
+acceptance-spark: $(VENV)/.installed ## Run a sample of them on the Spark engine
+	for name in $(SPARK_CASES); do \
+		SPARK_LOCAL_IP=127.0.0.1 $(BIN)/python $(ACCEPTANCE)/check.py -k $$name --engine spark \
+			--cli "'$(abspath $(BIN))/lakewright'" || exit; \
+	done
+
+bench: $(VENV)-bench/.installed $(CORE_VENV)/.installed ## Time Lakewright beside its peers (BENCH_ARGS)
+	$(VENV)-bench/bin/python benchmarks/run.py --lakewright $(CORE_BIN)/lakewright $(BENCH_ARGS)
+
+glue-bundle: $(VENV)-bundle/.installed ## Build the zips of wheels for Glue 5.1 and 6.0 in dist/
+	$(BUNDLE) --architecture $(ARCH)
+
+glue-local: image-bundle $(CORE_VENV)/.installed ## Run the Glue job on LAKE in AWS's Docker image (JOB_ARGS)
+	@test '$(LAKE)' != demo-lake || test -d demo-lake || \
+		$(CORE_BIN)/python -c 'import lakewright; lakewright.Lake.demo("demo-lake")'
+	$(IN_GLUE) job '$(LAKE)' $(JOB_ARGS)
+
+glue-test: image-bundle ## Run the tests in that image (GLUE_TESTS)
+	$(IN_GLUE) test $(GLUE_TESTS)
+
+# Docker picks the image for this computer's processor.
+image-bundle: $(VENV)-bundle/.installed
+	@command -v docker >/dev/null || { echo 'This needs Docker.' >&2; exit 1; }
+	$(BUNDLE) --glue 5.1 --architecture $(NATIVE_ARCH)
+
 constraints: ## Bring constraints.txt in line with pyproject.toml (needs uv)
 	uv pip compile --quiet pyproject.toml --all-extras --universal --python-version 3.11 \
 		--no-annotate --custom-compile-command 'make constraints' --output-file constraints.txt
 
 clean: ## Remove the environments, the caches and demo-lake/
-	rm -rf $(VENV) $(CORE_VENV) demo-lake build dist .hypothesis .*_cache
+	rm -rf $(VENV) $(CORE_VENV) $(VENV)-bench $(VENV)-bundle demo-lake build dist .hypothesis .*_cache
 	find src tests -name __pycache__ -prune -exec rm -rf {} +
 
-$(VENV)/.installed: EXTRAS := [dev]
-$(VENV)/.installed $(CORE_VENV)/.installed: pyproject.toml constraints.txt
+$(VENV)/.installed: PACKAGES := --editable '.[dev]'
+$(CORE_VENV)/.installed: PACKAGES := --editable .
+$(VENV)-bench/.installed: PACKAGES := --editable '.[bench]'
+$(VENV)-bundle/.installed: PACKAGES := uv
+$(addsuffix /.installed,$(VENV) $(CORE_VENV) $(VENV)-bench $(VENV)-bundle): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo 'Lakewright needs Python 3.11 or later. Name one, as in PYTHON=python3.13.' >&2; exit 1; }
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check \
-		--constraint constraints.txt --editable '.$(EXTRAS)'
+		--constraint constraints.txt $(PACKAGES)
 	@touch $@

@@ -14,6 +14,7 @@ from botocore.exceptions import ClientError, NoCredentialsError
 from pyarrow.fs import S3FileSystem
 
 if TYPE_CHECKING:
+    from mypy_boto3_cloudwatch import CloudWatchClient
     from mypy_boto3_s3 import S3Client
 
 _CONFIG = Config(retries={"mode": "standard"}, connect_timeout=10, max_pool_connections=32)
@@ -23,13 +24,21 @@ _MACHINE_ROLES = ("iam-role", "container-role", "assume-role-with-web-identity")
 """Credentials that pyarrow finds and renews by itself, on whichever machine a task runs."""
 
 
+def cloudwatch() -> "CloudWatchClient":
+    return _session().client("cloudwatch", config=_CONFIG)
+
+
+def _session() -> boto3.Session:
+    # Lambda and the AWS CLI go by AWS_REGION, which boto3 does not read.
+    return boto3.Session(region_name=os.environ.get("AWS_REGION") or None)
+
+
 class S3Access:
     """A boto3 client and a pyarrow filesystem that reach one bucket as the same user."""
 
     def __init__(self, bucket: str) -> None:
         self._bucket = bucket
-        # Lambda and the AWS CLI go by AWS_REGION, which boto3 does not read.
-        self._session = boto3.Session(region_name=os.environ.get("AWS_REGION") or None)
+        self._session = _session()
         self.client: S3Client = self._session.client("s3", config=_CONFIG)
         self._location: dict[str, str] | None = None
         self._made: tuple[dict[str, str | None], S3FileSystem] | None = None

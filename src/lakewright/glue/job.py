@@ -1,0 +1,57 @@
+"""One run as a Glue job: a log line for each table, metrics, and an error if someone should look."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from lakewright.api import Lake
+from lakewright.errors import HeldBackError
+from lakewright.glue.arguments import Arguments
+from lakewright.glue.metrics import send_metrics
+from lakewright.glue.outcomes import Outcome, outcomes_of
+from lakewright.model import Refusal, RunReport
+
+_REFUSALS_NAMED = 5
+_REFUSALS_LOGGED = 100  # CloudWatch Logs cuts an overlong line, which then is no longer JSON
+
+
+def curate(
+    arguments: Arguments, log: Callable[[str], None], engine: Literal["local", "spark"] = "spark"
+) -> RunReport:
+    """Publish all that can be. Then raise if a table was held back, or a file refused for the first time."""
+    report = Lake(arguments.lake).run(arguments.tables, engine=engine, rebuild=arguments.rebuild)
+    outcomes = outcomes_of(report)
+    for outcome in outcomes:
+        log(_table_line(report, outcome))
+    for note in report.notes:
+        log(json.dumps({"event": "lakewright.note", "run": report.id, "note": note}))
+    try:
+        if arguments.sends_metrics:
+            send_metrics(arguments.lake.rstrip("/"), outcomes)
+    finally:
+        # Even if the metrics failed: no later run will raise this alarm.
+        if news := [refusal for refusal in report.refusals if refusal.is_new]:
+            raise HeldBackError(_summary(news), fix="The rest is published.")
+    return report
+
+
+def _table_line(report: RunReport, outcome: Outcome) -> str:
+    newest_first = sorted(outcome.refusals, key=lambda refusal: not refusal.is_new)
+    # A table that was held back keeps its rows, but the run may not have come to count them.
+    unknown = {"rows_total"} if outcome.is_held_back else set()
+    return json.dumps(
+        {
+            "event": "lakewright.table",
+            "run": report.id,
+            "status": outcome.status,
+            **outcome.run.model_dump(mode="json", exclude=unknown),
+            "files_refused": outcome.files_refused,
+            "refusals": [each.model_dump(exclude={"table"}) for each in newest_first[:_REFUSALS_LOGGED]],
+        }
+    )
+
+
+def _summary(refusals: Sequence[Refusal]) -> str:
+    named = [f"{each.file or each.table}: {each.message.rstrip('.')}" for each in refusals[:_REFUSALS_NAMED]]
+    more = len(refusals) - len(named)
+    return "; ".join([*named, f"and {more:,} more"] if more else named)

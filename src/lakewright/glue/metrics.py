@@ -1,0 +1,57 @@
+"""Send a run's counts to CloudWatch."""
+
+from collections.abc import Callable, Iterator, Sequence
+from string import punctuation
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from botocore.exceptions import BotoCoreError, ClientError
+
+from lakewright import aws
+from lakewright.errors import LakewrightError
+from lakewright.glue.outcomes import Outcome
+
+if TYPE_CHECKING:
+    from mypy_boto3_cloudwatch.type_defs import DimensionTypeDef, MetricDatumTypeDef
+
+NAMESPACE = "Lakewright"
+
+_COUNTS: dict[str, Callable[[Outcome], int]] = {
+    "RowsRead": lambda outcome: outcome.run.rows_read,
+    "RowsPublished": lambda outcome: outcome.run.rows_published,
+    "RowsQuarantined": lambda outcome: outcome.run.rows_quarantined,
+    "FilesRefused": lambda outcome: outcome.files_refused,
+    "TablesHeldBack": lambda outcome: outcome.is_held_back,
+}
+_PER_REQUEST = 200  # CloudWatch takes 1,000, but only 1 MB, and with the longest names each has 4 KB
+_LONGEST_DIMENSION = 1024
+
+
+class MetricsError(LakewrightError):
+    """CloudWatch could not be told of a run."""
+
+
+def send_metrics(lake: str, outcomes: Sequence[Outcome]) -> None:
+    """The lake's totals go first, and on every run, so that one alarm covers all tables."""
+    data = list(_counts(outcomes, Lake=lake))
+    for outcome in outcomes:
+        if outcome.status != "unchanged":  # Each metric is billed for the hours in which it is sent.
+            data += _counts([outcome], Lake=lake, Table=outcome.run.table)
+    try:
+        client = aws.cloudwatch()
+        for start in range(0, len(data), _PER_REQUEST):
+            client.put_metric_data(Namespace=NAMESPACE, MetricData=data[start : start + _PER_REQUEST])
+    except (BotoCoreError, ClientError) as error:
+        fix = "Allow cloudwatch:PutMetricData, or pass --lakewright_metrics false."
+        raise MetricsError(f"the run is done, but its metrics were not sent: {error}", fix=fix) from error
+
+
+def _counts(outcomes: Sequence[Outcome], **names: str) -> Iterator["MetricDatumTypeDef"]:
+    # A dimension's value must be printable ASCII, which a table's name need not be.
+    dimensions: list[DimensionTypeDef] = [
+        {"Name": name, "Value": quote(value, safe=punctuation)[:_LONGEST_DIMENSION]}
+        for name, value in names.items()
+    ]
+    for metric, count in _COUNTS.items():
+        total = sum(map(count, outcomes))
+        yield {"MetricName": metric, "Dimensions": dimensions, "Value": total, "Unit": "Count"}
