@@ -25,6 +25,7 @@ TYPED = [
     (["0.123", "1.234"], "decimal128(18, 3)", [D("0.123"), D("1.234")]),
     (["0,123", "1,234"], "decimal128(18, 3)", [D("0.123"), D("1.234")]),
     (["1.234,50", "2.000"], "decimal128(18, 2)", [D("1234.5"), D(2000)]),
+    (["1.234.567.890"], "int64", [1234567890]),
     (["1.234.567", "2.644"], "int64", [1234567, 2644]),
     (["1 234 567", "1'000", "12,34,567"], "int64", [1234567, 1000, 1234567]),
     (["1\u00a0234,5 €", "7 €"], "decimal128(18, 2)", [D("1234.5"), D(7)]),
@@ -104,7 +105,7 @@ def test_a_column_takes_the_narrowest_type_that_holds_its_values(lake, texts, ki
         ["1e+999", "1.5"],
         ["1e-999", "1.5"],
         ["1.5", "2,5"],
-        ["192.168.100.200", "172.217.160.110"],
+        ["192.168.100.200", "10.100.160.110"],
         ["$5", "€5"],
         ["5%", "7"],
         ["1", "true"],
@@ -175,7 +176,7 @@ def test_a_few_strays_are_named(lake):
             [D("1.5"), D("99.99"), D("-99.99")],
             2,
         ),
-        ("double", ["0.10000000000000001", "1", "9007199254740993", "1e+999"], [0.1, 1.0], 2),
+        ("double", ["0.10000000000000001", "1", "9007199254740993", "1e+999", "1e-999"], [0.1, 1.0], 3),
         ("boolean", ["Y", "0", "no", "maybe"], [True, False, False], 1),
         (
             "date",
@@ -213,3 +214,11 @@ def test_a_json_string_never_becomes_a_number(lake):
     assert [(row["column_name"], row["row_text"]) for row in lake.quarantined()] == [
         ("b", '{"a": 2, "b": "5"}')
     ]
+
+
+@pytest.mark.parametrize("settings", [{}, {"types": {"sizes": "string"}}])
+def test_a_column_of_text_settles_no_other_columns_decimal_mark(lake, settings):
+    lake.configure(**settings)
+    files = {"t/b.csv": 'sizes,price\n"38,40",1.234\n'}
+    lake.load(files if settings else files | {"t/a.csv": "price,sizes\n5,small\n"})
+    assert lake.column("price")[-1] == D("1.234")

@@ -74,3 +74,27 @@ def test_reading_a_table_again_keeps_the_row_that_was_unique_when_it_arrived(lak
     lake.run()
     assert lake.rows() == before
     assert [(row["id"], row["qty"]) for row in before] == [(1, 1), (2, 2)]
+
+
+def test_reading_a_table_again_does_not_swap_a_published_row_for_its_duplicate(lake):
+    lake.configure(expectations=[UNIQUE | {"on_fail": "quarantine"}])
+    for files in ({"t/a.csv": "id,qty\n1,1\n"}, {"t/b.csv": "id,qty\n1,5\n"}, {"t/a.csv": "id,qty\n1,7\n"}):
+        lake.load(files)
+    assert lake.run(rebuild=True).ok
+    assert lake.column("qty") == [7]
+
+
+def test_a_correction_that_fails_in_every_row_replaces_nothing(lake):
+    lake.configure(expectations=[POSITIVE | {"on_fail": "quarantine"}])
+    lake.load({"t/a.csv": "id,qty\n1,1\n"})
+    assert "in every row" in said(lake.load({"t/a.csv": "id,qty\n1,-1\n"}))
+    assert lake.column("qty") == [1]
+
+
+def test_in_mode_latest_a_good_file_follows_one_that_was_held(lake):
+    lake.configure(mode="latest", expectations=[POSITIVE])
+    lake.load({"t/jan.csv": "id,qty\n1,1\n"})
+    lake.put({"t/mar.csv": "id,qty\n1,-3\n"})
+    assert [lake.run().ok, lake.run().ok] == [False, False]
+    assert lake.load({"t/apr.csv": "id,qty\n1,4\n"}).ok
+    assert lake.column("qty") == [4]

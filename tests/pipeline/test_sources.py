@@ -323,3 +323,59 @@ def test_a_lake_without_sources_is_fine_but_a_place_without_a_raw_zone_is_a_wron
     with pytest.raises(UsageError, match="no raw/"):
         any_lake.run()
     assert any_lake.load({"t/.keep": ""}).ok
+
+
+@pytest.mark.parametrize("twin", ["archive/jan.csv", "jan_resent.csv"])
+def test_a_twin_named_after_a_corrected_file_does_not_bring_back_its_rows(lake, twin):
+    lake.load({"t/jan.csv": ids(1), f"t/{twin}": ids(1)})
+    lake.load({"t/jan.csv": ids(2)})
+    assert lake.column("id") == [2]
+
+
+def test_nor_does_a_copy_that_arrives_after_the_correction(lake):
+    for files in ({"t/jan.csv": ids(1)}, {"t/jan.csv": ids(2)}, {"t/jan (1).csv": ids(1)}):
+        lake.load(files)
+    assert lake.column("id") == [2]
+
+
+def test_a_copy_stands_in_for_a_file_whose_correction_never_loaded(lake):
+    lake.configure(mode="mirror")
+    lake.load({"t/z.csv": ids(9), "t/a.csv": ids(1), "t/a (1).csv": ids(1)})
+    lake.load({"t/a.csv": ""})
+    lake.remove("t/a.csv")
+    assert lake.run().ok
+    assert lake.column("id") == [1, 9]
+
+
+def test_latest_takes_a_snapshot_that_equals_one_which_just_expired(lake):
+    lake.configure(mode="latest")
+    lake.load({"t/v1.csv": ids(1)})
+    lake.load({"t/v2.csv": ids(2)})
+    lake.remove("t/v1.csv")
+    lake.load({"t/v3.csv": ids(1)})
+    assert lake.column("_source_file") == ["t/v3.csv"]
+
+
+def test_latest_is_not_founded_on_an_empty_last_file(lake):
+    lake.configure(mode="latest")
+    assert not lake.load({"t/v1.csv": ids(1), "t/v2.csv": ""}).ok
+    assert lake.column("id") == [1]
+
+
+def test_forgotten_content_stays_out_when_it_is_filed_under_a_key(lake):
+    lake.load({"t/a.csv": ids(1), "t/b.csv": ids(2)})
+    lake.forget("t/a.csv")
+    lake.move("t/a.csv", "t/y=1/a.csv")
+    lake.run()
+    assert lake.column("id") == [2]
+
+
+def test_the_case_of_a_folders_key_does_not_double_rows(lake):
+    lake.load({"t/y=1/a.csv": ids(1), "t/Y=1/a.csv": ids(1)})
+    assert lake.column("y") == [1]
+
+
+def test_a_file_that_vanishes_during_a_run_does_not_hold_back_the_others(lake):
+    lake.put({"t/a.csv": ids(1), "t/b.csv": ids(2)})
+    lake.run(on_progress=lambda *_: lake.remove("t/a.csv"))
+    assert lake.column("id") == [2]

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice, zip_longest
@@ -101,8 +102,10 @@ class Intake:
         yield from self._stacker.flush()
 
     def _fetch(self, piece: Piece) -> bytes:
-        with _open(self._filesystem, piece.path) as stream:
+        """A file that has vanished reads as empty. The driver sees that it changed."""
+        with suppress(FileNotFoundError), _open(self._filesystem, piece.path) as stream:
             return stream.read()
+        return b""
 
     def _layers(self, piece: Piece, content: bytes | None, known: Sheet | None) -> Iterator[Layer]:
         survey = Survey()
@@ -116,6 +119,8 @@ class Intake:
                         found.rows += rows
                         self.surveys[piece] = survey
                         yield Layer(found, block, sheet.delimiter, sheet.native_numbers)
+        except FileNotFoundError:
+            survey.refusal = SourceError("vanished while it was being read")
         except CannotSplitError:
             self.unsplittable.add(piece.source)
         except SourceError as refusal:

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from lakewright.ledger.identity import Content, is_named_as_copy, natural_order
+from lakewright.ledger.identity import Content, is_named_after, is_named_as_copy, natural_order
 from lakewright.ledger.records import FileRecord, Ledger, Load, State
 from lakewright.settings.model import TableSettings
 
+_CORRECTIONS_KEPT = 20
 _NAME_IS_HELD = (
     "a file of this name was loaded and then left raw/, and its rows are still kept. "
     "Rename this file to add it, or forget the old one to replace it."
@@ -49,9 +50,11 @@ class _Comparison:
         self._new = sorted(found.keys() - self._places.keys(), key=natural_order)
 
     def changes(self) -> Changes:
+        self._set_aside_forgotten()
         self._follow_moves()
         self._set_aside_as_before()
         self._set_aside_twins()
+        contenders = len(self._pending())
         arrivals = self._latest_arrival() if self._mode == "latest" else self._pending()
         survivors = self._survivors(arrivals)
         places = {path: self._places[path] for path in survivors & self._places.keys()}
@@ -59,7 +62,9 @@ class _Comparison:
         loads = {places.get(path, path): self._carried(path, places.get(path) in again) for path in survivors}
         first = max((load.arrival for load in self._ledger.loads.values()), default=0) + 1
         for arrival, path in enumerate(arrivals, first):
-            loads[path] = Load(digest=self._files[path].digest, arrival=arrival)
+            earlier = self._ledger.loads.get(path) if path not in self._places else None
+            replaced = (*earlier.replaced[-_CORRECTIONS_KEPT:], earlier.digest) if earlier else ()
+            loads[path] = Load(digest=self._files[path].digest, arrival=arrival, replaced=replaced)
 
         dropped = self._ledger.loads.keys() - survivors
         for path in dropped & self._places.keys():
@@ -67,7 +72,8 @@ class _Comparison:
         fates: dict[str, str | None] = {path: place for path, place in places.items() if place != path}
         fates |= dict.fromkeys([*dropped, *(path for path, place in places.items() if place in again)])
         lost = {path for path in dropped if self._rows[path]}
-        replacing = {path for path in arrivals if path in lost or (lost and self._mode == "latest")}
+        displaces = self._mode == "latest" and (lost or contenders > 1)
+        replacing = {path for path in arrivals if path in lost or displaces}
         read = sorted([*again, *arrivals], key=lambda path: loads[path].arrival)
         return Changes(tuple(read), fates, self._files, loads, frozenset(again), frozenset(replacing))
 
@@ -97,10 +103,25 @@ class _Comparison:
         load = self._ledger.loads.get(path)
         return self._mode == "append" and load is not None and load.gone and path not in self._places
 
+    def _set_aside_forgotten(self) -> None:
+        """A file that is still loaded under another name may be moving, unless it was the one forgotten."""
+        forgotten: dict[str, list[str]] = {}
+        for each in self._ledger.forgotten:
+            forgotten.setdefault(each.digest, []).append(each.source)
+        moving = {load.digest for path, load in self._ledger.loads.items() if path not in self._files}
+        for path in self._new if forgotten else ():
+            content = self._content_at(path)
+            for source in forgotten.get(content.digest, ()) if self._files[path].size else ():
+                earlier = Content.of(source, content.digest)
+                is_same = earlier == content or earlier.is_refiled_as(content)
+                if is_same and (source == path or content.digest not in moving):
+                    self._mark(path, "forgotten")
+
     def _follow_moves(self) -> None:
         by_digest: dict[str, list[str]] = {}
         for path in self._new:
-            if not self._is_held_name(path) and self._state_before(path) != "stale":
+            is_out = self._state_before(path) == "stale" or self._files[path].state == "forgotten"
+            if not is_out and not self._is_held_name(path):
                 by_digest.setdefault(self._files[path].digest, []).append(path)
         for path, load in self._ledger.loads.items():
             if path not in self._places and self._rows[path] and (found := by_digest.get(load.digest)):
@@ -112,8 +133,8 @@ class _Comparison:
         same = [each for each in found if self._content_at(each) == content]
         if path in self._files and self._skips_twins:
             # The name has new content, so a copy of the old would bring back what was corrected.
-            for copy in [each for each in same if is_named_as_copy(each, path)]:
-                self._mark(copy, "stale", path)
+            for copy in [each for each in same if self._is_copy(each, path)]:
+                self._mark(copy, "stale" if self._is_readable(path) else "twin", path)
                 same.remove(copy)
         refiled = (each for each in found if content.is_refiled_as(self._content_at(each)))
         if place := min(same or refiled, key=len, default=None):
@@ -122,23 +143,40 @@ class _Comparison:
             if not same:
                 self._stale.add(path)
 
+    def _is_copy(self, path: str, original: str) -> bool:
+        """A new archive/jan.csv beside a new jan.csv is a rotation. One that was there before is a copy."""
+        was_twin = self._state_before(path) == "twin"
+        return is_named_as_copy(path, original) or (was_twin and is_named_after(path, original))
+
     def _set_aside_as_before(self) -> None:
-        """What was forgotten, or skipped for good, stays so wherever it is moved."""
+        """What was skipped for good stays so, wherever it is moved or copied."""
         lasting = {"stale": self._skips_twins, "superseded": self._mode == "latest"}
-        skipped = {path: record for path, record in self._ledger.files.items() if lasting.get(record.state)}
-        moved = {
-            Content.of(path, each.digest): each for path, each in skipped.items() if path not in self._files
-        }
-        forgotten = {Content.of(each.source, each.digest) for each in self._ledger.forgotten}
+        skipped: dict[Content, dict[str, FileRecord]] = {}
+        for path, record in self._ledger.files.items():
+            if lasting.get(record.state):
+                skipped.setdefault(Content.of(path, record.digest), {})[path] = record
+        corrected = {old: path for path, load in self._ledger.loads.items() for old in load.replaced}
         for path in self._new:
-            content = self._content_at(path)
-            earlier = skipped.get(path) if self._state_before(path) else None
-            if content in forgotten:
-                self._mark(path, "forgotten")
-            elif self._is_held_name(path):
+            digest = self._files[path].digest
+            namesakes = skipped.get(self._content_at(path), {}).items()
+            if self._files[path].state == "forgotten":
+                continue
+            if self._is_held_name(path):
                 self._mark(path, "refused", _NAME_IS_HELD)
-            elif earlier := earlier or (None if path in self._ledger.loads else moved.get(content)):
+            elif earlier := next((record for old, record in namesakes if self._comes_from(path, old)), None):
                 self._mark(path, earlier.state, earlier.detail)
+            elif self._skips_twins and digest in corrected and is_named_as_copy(path, corrected[digest]):
+                self._mark(path, "stale", corrected[digest])
+
+    def _comes_from(self, path: str, old: str) -> bool:
+        """In a rolling window, the next snapshot may equal one that has just expired."""
+        if path == old or path in self._ledger.loads:
+            return path == old
+        if old in self._files:
+            return is_named_as_copy(path, old)
+        is_sibling = path.rpartition("/")[0] == old.rpartition("/")[0] and not is_named_after(path, old)
+        is_next = all(natural_order(path) > natural_order(loaded) for loaded in self._ledger.loads)
+        return not (self._mode == "latest" and is_sibling and is_next)
 
     def _set_aside_twins(self) -> None:
         """Of equal new files, one that replaces rows is the original, or else the shortest name."""

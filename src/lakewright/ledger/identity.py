@@ -1,8 +1,10 @@
 """When two files in raw/ count as the same, and which of them is the copy."""
 
 import re
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from lakewright.convert.names import identity
 from lakewright.zones import folder_keys
 
 _COPY_MARK = re.compile(r"\(\d+\)|(?<![a-z])(?:copy(?: of)?|kopie|copie|copia|bak|backup)(?![a-z])(?: \d+)?")
@@ -16,7 +18,8 @@ class Content(NamedTuple):
 
     @classmethod
     def of(cls, source: str, digest: str) -> "Content":
-        return cls(digest, tuple(sorted(folder_keys(source).items(), key=str)) if "=" in source else ())
+        keys = folder_keys(source).items() if "=" in source else ()
+        return cls(digest, tuple(sorted(((identity(key), value) for key, value in keys), key=str)))
 
     def is_refiled_as(self, other: "Content") -> bool:
         """Under the same keys, it could be another day's snapshot that happens to be equal."""
@@ -34,6 +37,16 @@ def is_named_as_copy(source: str, original: str) -> bool:
     if len(_COPY_MARK.findall(source.casefold())) <= len(_COPY_MARK.findall(original.casefold())):
         return False
     return _bare_name(source) == _bare_name(original)
+
+
+def is_named_after(source: str, original: str) -> bool:
+    """Such as "archive/jan.csv" or "jan_resent.csv" beside "jan.csv"."""
+    return _stem_words(original) in _stem_words(source)
+
+
+def _stem_words(source: str) -> str:
+    stem = PurePosixPath(source.casefold()).stem
+    return re.sub(r"[\W_]+", " ", f" {stem} ")
 
 
 def _bare_name(source: str) -> str:

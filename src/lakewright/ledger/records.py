@@ -37,6 +37,8 @@ class Load(Frozen):
     arrival: int
     gone: bool = False
     """A run saw the name vanish from raw/."""
+    replaced: tuple[str, ...] = ()
+    """The digests of what it corrected."""
     outdated: bool = False
     """It was due to be read again and could not be, so it is read when it can."""
 

@@ -1,8 +1,8 @@
 """Judge a table's expectations on the table as it would be after the run."""
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 import pyarrow as pa
@@ -12,6 +12,7 @@ from lakewright.convert.names import SOURCE_COLUMN
 from lakewright.convert.parquet import conform
 from lakewright.convert.reshape import Misfit, Misfits
 from lakewright.convert.rewrite import Amendment, Input, stored_rows
+from lakewright.errors import HeldBackError
 from lakewright.model import Check
 from lakewright.quality.gates import Verdict, columns_named, judge
 from lakewright.settings.model import Expectation
@@ -25,8 +26,8 @@ class GateTask:
     expectations: tuple[Expectation, ...]
     inputs: tuple[Input, ...]
     amendment: Amendment
-    seniority: Mapping[str, int]
-    """When sources are read again, the order in which all the earlier ones arrived."""
+    outgoing: tuple[Input, ...]
+    """The stored parts of sources that are being read again."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def run_gates(task: GateTask) -> Judged:
     for verdict in reversed(sifting):
         columns = columns_named(verdict.expectation)
         misfit = Misfit(columns[0] if columns else None, f"fails {verdict.expectation.type}")
-        pardoned = _first_copies(verdict, rows, task.seniority)
+        pardoned = _published_copies(verdict, rows, task)
         failed |= {row: misfit for row in verdict.failing_rows.to_pylist() if row not in pardoned}
     rejects: dict[str, Misfits] = {}
     taken_out: list[int] = []
@@ -70,17 +71,22 @@ def run_gates(task: GateTask) -> Judged:
     return Judged(_checks(sifting + rest), rejects, _checks(holds))
 
 
-def _first_copies(verdict: Verdict, rows: pa.Table, seniority: Mapping[str, int]) -> set[int]:
+def _published_copies(verdict: Verdict, rows: pa.Table, task: GateTask) -> set[int]:
     """Reading a table again must not cost a row that was unique when it arrived."""
-    if not seniority or verdict.expectation.type not in _UNIQUENESS:
+    if verdict.passed or not task.outgoing or verdict.expectation.type not in _UNIQUENESS:
         return set()
-    failing = rows.select([*columns_named(verdict.expectation), SOURCE_COLUMN]).take(verdict.failing_rows)
-    copies: dict[str, list[tuple[float, int]]] = {}
-    for position, row in zip(verdict.failing_rows.to_pylist(), failing.to_pylist(), strict=True):
-        arrival = seniority.get(row.pop(SOURCE_COLUMN), math.inf)
-        copies.setdefault(repr(row), []).append((arrival, position))
-    ranked = (sorted(group) for group in copies.values() if len(group) > 1)
-    return {first[1] for first, second, *_ in ranked if first[0] < second[0]}
+    names = [*columns_named(verdict.expectation), SOURCE_COLUMN]
+    schema = pa.schema(field for field in task.amendment.after.schema if field.name in names)
+    failing = rows.select(schema.names).take(verdict.failing_rows).to_pylist()
+    candidates = dict(
+        zip(map(repr, reversed(failing)), reversed(verdict.failing_rows.to_pylist()), strict=True)
+    )
+    published: set[int] = set()
+    with suppress(HeldBackError):  # Values that the new type cannot hold have no copy to match.
+        for each in task.outgoing:
+            stored = map(repr, _read(each, replace(task.amendment, fates={}), schema).to_pylist())
+            published.update(candidates[row] for row in stored if row in candidates)
+    return published
 
 
 def _read(each: Input, amendment: Amendment, schema: pa.Schema) -> pa.Table:

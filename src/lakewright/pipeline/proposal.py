@@ -44,7 +44,9 @@ def propose(context: Context, folder: Folder, ledger: Ledger) -> Proposal:
             TableRun(table=name, rows_total=totals.get(name, 0), checks=tables[name].run.checks)
             for name in tables
         ]
-        return Proposal(None, runs, [*holds, *notes.refusals(ledger, changes.files)])
+        is_latest = context.settings.of(folder.name).mode == "latest"
+        waiting = _with_arrivals_noted(ledger, changes, holds[0].message) if is_latest else None
+        return Proposal(waiting, runs, [*holds, *notes.refusals(ledger, changes.files)])
 
     records = {
         name: table.record
@@ -62,6 +64,19 @@ def propose(context: Context, folder: Folder, ledger: Ledger) -> Proposal:
         for note in conversion.surveys[source].notes or ["no rows"]
     ]
     return _conclude(context, ledger, after, changes, [table.run for table in tables.values()], rowless)
+
+
+def _with_arrivals_noted(ledger: Ledger, changes: Changes, why: str) -> Ledger:
+    """A held file has arrived all the same, so that the next one is later whatever its name."""
+    held = {"state": "refused", "detail": why}
+    files = {source: record for source, record in changes.files.items() if record.state == "superseded"}
+    files = {source: record for source, record in files.items() if source not in ledger.loads}
+    files |= {
+        source: changes.files[source].model_copy(update=held)
+        for source in changes.read
+        if source not in changes.trusted
+    }
+    return ledger.model_copy(update={"files": ledger.files | files})
 
 
 def idle_runs(ledger: Ledger) -> list[TableRun]:

@@ -115,7 +115,7 @@ def _spoilt(
         if (bad := bad_rows[sheet.id]) <= _TOLERATED_BAD_ROWS:
             continue
         limit = brief.settings_of(recipes[sheet.id].table).max_bad_rows
-        if bad > limit * sheet.rows:
+        if bad / sheet.rows > limit:
             first = conversion.first_bad(sheet.id)
             example = f"Line {first.line}{f', column {first.column}' if first.column else ''}: {first.reason}"
             problem = f"{bad:,} of its {sheet.rows:,} rows are bad, more than max_bad_rows ({limit:g}) allows"

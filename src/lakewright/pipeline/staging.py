@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from lakewright.convert.contract import Contract
 from lakewright.convert.parquet import StagedPart, Staging
-from lakewright.convert.rewrite import Amendment
+from lakewright.convert.rewrite import Amendment, Input
 from lakewright.errors import HeldBackError
 from lakewright.ledger.contracts import ContractFile
 from lakewright.ledger.records import Part, TableRecord
@@ -58,9 +58,9 @@ class Stager:
         is_touched = (
             incoming or self.standing.reads_all_again or any(fates.keys() & part.rows for part in stored)
         )
-        judged = self._judge(assembly, amendment) if is_touched else _UNJUDGED
+        judged = self._judge(assembly, amendment, stored) if is_touched else _UNJUDGED
         parts = () if judged.holds else assembly.assemble(judged.rejects)
-        is_emptied = _has_curated(earlier) and not _has_curated(parts) and not judged.holds
+        is_emptied = _curated_sources(earlier) and not _curated_sources(parts) and not judged.holds
         if is_emptied and settings.mode == "mirror" and self._lost_a_file():
             raise HeldBackError(
                 "mirroring raw/ would leave it empty", name, "To empty it, use lakewright forget."
@@ -70,7 +70,14 @@ class Stager:
             contract=ContractFile.of(ledger.folder, plan.contract), parts=parts, samples=samples
         )
         run = self._account(amendment, earlier, incoming, record, judged)
-        return StagedTable(record, run, assembly.staged, [_hold(name, check) for check in judged.holds])
+        holds = [_hold(name, check) for check in judged.holds]
+        return StagedTable(record, run, assembly.staged, holds or self._barren(name, incoming, parts))
+
+    def _barren(self, table: str, incoming: Sequence[StagedPart], parts: Sequence[Part]) -> list[Refusal]:
+        """A file whose rows all fail an expectation must not replace rows that passed."""
+        sifted = (_curated_sources(incoming) & self.selection.changes.replacing) - _curated_sources(parts)
+        problem = "fails the expectations in every row, but would replace rows that are loaded."
+        return [Refusal(table=table, message=f"{source} {problem}") for source in sorted(sifted)]
 
     def _check_nothing_splits(self, amendment: Amendment) -> None:
         """Stored rows do not tell which of a joined column's headers they came by."""
@@ -95,7 +102,7 @@ class Stager:
         changes = self.selection.changes
         return any(fate is None and source not in changes.files for source, fate in changes.fates.items())
 
-    def _judge(self, assembly: Assembly, amendment: Amendment) -> Judged:
+    def _judge(self, assembly: Assembly, amendment: Amendment, stored: Sequence[Part]) -> Judged:
         """An expectation that a table only inherits applies if the table has its columns."""
         own = self.context.settings.tables.get(amendment.table)
         names = set(amendment.after.schema.names)
@@ -106,10 +113,13 @@ class Stager:
         )
         if not expectations or not amendment.after.columns:
             return _UNJUDGED
-        changes = self.selection.changes
-        known = changes.loads.keys() - (set(changes.read) - changes.trusted)
-        seniority = {source: changes.loads[source].arrival for source in known} if changes.trusted else {}
-        task = GateTask(expectations, assembly.curated_inputs, amendment, seniority)
+        ledger, trusted = self.standing.ledger, self.selection.changes.trusted
+        outgoing = tuple(
+            Input(self.context.stored(ledger, part), is_stored=True)
+            for part in stored
+            if part.zone == CURATED and not trusted.isdisjoint(part.rows)
+        )
+        task = GateTask(expectations, assembly.curated_inputs, amendment, outgoing)
         (judged,) = self.context.engine.map(run_gates, [task])
         return judged
 
@@ -165,8 +175,8 @@ class Stager:
         return [*survey.notes, *own] if survey.sheets[0].id in recipes else own
 
 
-def _has_curated(parts: Sequence[Part]) -> bool:
-    return any(part.zone == CURATED for part in parts)
+def _curated_sources(parts: Sequence[Part | StagedPart]) -> set[str]:
+    return {source for part in parts if part.zone == CURATED for source in part.rows}
 
 
 def _hold(table: str, check: Check) -> Refusal:

@@ -36,7 +36,7 @@ class Typist:
         self._votes: dict[str, Votes] = {}
         proofs: dict[SheetId, list[Convention]] = {sheet.id: [] for sheet in sheets}
         for leaf in leaves(drafts):
-            own = [(sheet, _vote(seen)) for sheet, seen in leaf.all_seen]
+            own = [] if self._is_text(leaf) else [(sheet, _vote(seen)) for sheet, seen in leaf.all_seen]
             for sheet, vote in own:
                 proofs[sheet].append(vote)
             remembered = (stored.column.typing.votes for stored in leaf.stored)
@@ -66,7 +66,7 @@ class Typist:
         witnesses = [(seen.evidence, self.own_convention(sheet, seen)) for sheet, seen in leaf.all_seen]
         witnesses += self._stored_evidence(set(self.stored_samples(leaf).values()))
         values = inference.values_of((evidence, self.convention(leaf, own)) for evidence, own in witnesses)
-        floor = _floor([stored.column.typing for stored in leaf.stored if stored.column.typing.settled])
+        floor = _floor(leaf)
         if declared := self._declared(leaf):
             decision = inference.declare(declared, floor, values)
         elif not self._settings.infer_types:
@@ -106,6 +106,14 @@ class Typist:
                 elif usual.decimal_mark != used.decimal_mark:
                     yield sheet, f"{reading}, as elsewhere in the table; set decimal_mark otherwise"
 
+    def _is_text(self, leaf: Draft) -> bool:
+        """Say whether it is bound to be text, where "38,40" proves nothing."""
+        if declared := self._declared(leaf):
+            return declared == STRING
+        if floor := _floor(leaf):
+            return floor.scalar == STRING
+        return any(seen.evidence.strays for _, seen in leaf.all_seen)
+
     def _declared(self, leaf: Draft) -> Scalar | None:
         if name := self._settings.types.get(leaf.path):
             return Scalar.parse(name)
@@ -139,8 +147,9 @@ def _vote(seen: Seen) -> Convention:
     return replace(proven, decimal_mark=None) if seen.native else proven
 
 
-def _floor(typings: Sequence[Typing]) -> Typing | None:
+def _floor(leaf: Draft) -> Typing | None:
     """Return the settled type, or one that holds them all where `rename` joins stored columns."""
+    typings = [stored.column.typing for stored in leaf.stored if stored.column.typing.settled]
     if not typings:
         return None
     scalars = {typing.scalar for typing in typings}

@@ -90,10 +90,12 @@ def _floats(cells: Cells, target: Target) -> pa.Array:
             return True
         return size.whole <= _FLOAT_DIGITS if target.scalar.name == "float" else bool(trait.survives_double)
 
-    values = pc.cast(
-        cells.plain_numbers(fits, target.convention.decimal_mark or "."), arrow_type(target.scalar)
-    )
-    return pc.if_else(pc.is_finite(values), values, None) if target.declared else values
+    plain = cells.plain_numbers(fits, target.convention.decimal_mark or ".")
+    values = pc.cast(plain, arrow_type(target.scalar))
+    if not target.declared:
+        return values
+    vanishes = pc.and_(pc.equal(values, 0), pc.match_substring_regex(plain, "^[^eE]*[1-9]"))
+    return pc.if_else(pc.and_not(pc.is_finite(values), vanishes), values, None)
 
 
 def _exact_numbers(cells: Cells, target: Target) -> pa.Array:

@@ -18,6 +18,7 @@ from lakewright.convert.values.traits import PLACEHOLDER, TEXT, Trait
 Test = Callable[[Trait], object]
 
 _NINES = pa.array(list(bytes.maketrans(b"012345678", b"9" * 9)), pa.uint8())
+_ADDRESS = r"^\s*((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(\.|\s*$)){4}$"
 _PROBED_VALUES = 256
 _NO_MONTH_OR_DAY = r"^\s*\d+[-/.](0+|3[2-9]|[4-9]\d)[-/.]"
 
@@ -49,6 +50,8 @@ class Cells:
         self._find_leading_zeros()
         self._read_exponents()
         self._check_long_numbers()
+        if self.has(lambda trait: trait.address):
+            self._learn(lambda trait: trait.address, "address", pc.match_substring_regex(text, _ADDRESS))
         if quoted is not None and quoted.true_count:
             self._learn(_is_number, "quoted", quoted)
 

@@ -111,7 +111,7 @@ def _number(match: re.Match[str], plain: bool) -> Trait:
         comma=comma,
         unit=unit,
         exponent=bool(exponent),
-        address=match[0] == "999.999.999.999",
+        address=match[0].lstrip("9") == ".999.999.999",
         fits_bigint=None if is_whole and size.whole == _BIGINT_DIGITS else size.whole < _BIGINT_DIGITS,
         # Long whole numbers are mostly keys, which are not worth proving as doubles.
         survives_double=is_short or (False if is_whole and size.whole > DOUBLE_DIGITS + 1 else None),

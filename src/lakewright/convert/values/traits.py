@@ -33,7 +33,7 @@ class Trait:
     """None, here and below, while the digits have not been looked at."""
     survives_double: bool | None = True
     address: bool = False
-    """Four groups of three digits between dots, which may as well be an IP address."""
+    """Four groups of digits between dots, which may as well be an IP address."""
     quoted: bool = False
     """A JSON string, which is a number only if the settings say so."""
 
