@@ -16,7 +16,13 @@ from pyspark import SparkContext
 from pyspark.errors import PySparkException
 
 from lakewright.engines.base import Result, Task
-from lakewright.engines.spark_context import active_context, cores_of, require_java, start_context
+from lakewright.engines.spark_context import (
+    active_context,
+    cores_of,
+    require_java,
+    start_context,
+    stop_context,
+)
 from lakewright.engines.spark_failures import explain
 from lakewright.errors import HeldBackError, LakewrightError, UsageError
 
@@ -59,7 +65,7 @@ class SparkEngine:
             context, self._context = self._context, None
             self._obstacle = HeldBackError("the run was stopped")
             if context and self._is_ours:
-                context.stop()
+                stop_context(context)
             elif context and active_context():
                 context.cancelJobsWithTag(self._tag)
 

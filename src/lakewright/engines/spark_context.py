@@ -44,6 +44,12 @@ def start_context() -> SparkContext:
             signal.signal(signal.SIGINT, on_interrupt)
 
 
+def stop_context(context: SparkContext) -> None:
+    if context.statusTracker().getActiveJobsIds():
+        context.setLogLevel("OFF")  # Each task that is cut short would print a stack trace.
+    context.stop()
+
+
 def cores_of(context: SparkContext) -> int:
     """Executors that were asked for count even before they have reported in."""
     setting = context.getConf().get
