@@ -71,3 +71,10 @@ def test_plain_files_are_detected_and_surveyed_once(lake, monkeypatch):
     monkeypatch.setattr(intake, "read_sheets", None)
     assert lake.load({f"t/{number}.csv": HEADER + plain(number) for number in range(30)}).ok
     assert (len(detections), len(surveys), len(lake.rows())) == (1, 1, 60)
+
+
+def test_null_values_leave_the_other_text_alone_in_a_file_cut_from_a_larger_block(lake):
+    lake.configure(null_values=["note 3"])
+    files = {f"t/{number:02}.csv": HEADER + plain(number) for number in range(10)}
+    lake.load(files | {"t/10.csv": HEADER + "1;03/04/2024;1;note 10\n"})
+    assert lake.column("note")[::2] == [None if number == 3 else f"note {number}" for number in range(11)]

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lakewright.convert.readers.sheet import JSON_LEAF, VALUE_FIELD
-from lakewright.convert.values.cells import Cells
+from lakewright.convert.values.cells import Cells, unsliced
 from lakewright.settings.model import TableSettings
 
 Key = tuple[str, int]
@@ -61,4 +61,4 @@ class Node:
         if not self._settings.null_values:
             return text
         nulls = pa.array([value.strip() for value in self._settings.null_values])
-        return pc.if_else(pc.is_in(pc.utf8_trim_whitespace(text), nulls), None, text)
+        return pc.if_else(pc.is_in(pc.utf8_trim_whitespace(text), nulls), None, unsliced(text))

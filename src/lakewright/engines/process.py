@@ -1,9 +1,10 @@
-"""Tune a process for conversion. Only whoever owns the process calls this, never the library."""
+"""Tune a process for conversion. The command line and Spark's workers do, but not the Python API."""
 
 import atexit
 import ctypes
 import gc
 import sys
+from functools import cache
 
 from lakewright.limits import MIB
 
@@ -17,6 +18,7 @@ _GLIBC_OPTIONS = {
 }
 
 
+@cache
 def tune_process() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # Collecting on the way out would only delay the prompt.

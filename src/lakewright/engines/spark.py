@@ -16,6 +16,7 @@ from pyspark import SparkContext
 from pyspark.errors import PySparkException
 
 from lakewright.engines.base import Result, Task
+from lakewright.engines.process import tune_process
 from lakewright.engines.spark_context import (
     active_context,
     cores_of,
@@ -95,6 +96,7 @@ class SparkEngine:
 
 def _attempt(function: Callable[[Task], Result], task: Task) -> Result | LakewrightError:
     """Our own errors would only recur, so they go back to the driver. Spark retries the others."""
+    tune_process()
     try:
         return function(task)
     except LakewrightError as error:

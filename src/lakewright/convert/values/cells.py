@@ -38,7 +38,7 @@ class Cells:
         placeholders: bool = True,
         quoted: pa.Array | None = None,
     ) -> None:
-        self.text = text
+        self.text = text = unsliced(text)
         self._moments: dict[bool, pa.Array] = {}
         shapes, self._labels = _distinct(_shapes(text))
         self._groups = []
@@ -196,6 +196,11 @@ class Cells:
             self._learn(in_doubt, claim, check(self.plain_numbers(in_doubt, mark)))
 
 
+def unsliced(text: pa.Array) -> pa.Array:
+    """In pyarrow 22 and 23, if_else with a null gives garbage for a slice of strings."""
+    return pa.concat_arrays([text]) if text.offset else text
+
+
 def _is_number(trait: Trait) -> bool:
     return trait.kind in ("number", "code")
 
@@ -237,7 +242,7 @@ def _shapes(text: pa.Array) -> pa.Array:
     """Turn every digit into a 9, in one pass over the column's bytes."""
     if text.null_count == len(text):
         return text
-    validity, offsets, data = (pa.concat_arrays([text]) if text.offset else text).buffers()
+    validity, offsets, data = text.buffers()
     used = pa.Array.from_buffers(pa.int32(), len(text) + 1, [None, offsets])[-1].as_py()
     nines = pc.take(_NINES, pa.Array.from_buffers(pa.uint8(), used, [None, data]), boundscheck=False)
     return pa.Array.from_buffers(pa.string(), len(text), [validity, offsets, nines.buffers()[1]])
