@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,7 +19,6 @@ from lakewright.convert.parquet import (
     StagedPart,
     Staging,
     conform,
-    repeated,
 )
 from lakewright.convert.planning.blueprint import Recipe, Step
 from lakewright.convert.quarantine import SetAside
@@ -117,31 +117,31 @@ def stored_rows(
     wanted = schema or amendment.after.schema
     keys = [step.key[0] for step in amendment.recipe.steps if step.key and step.name in wanted.names]
     for batch in file.batches(amendment.before.schema, [*keys, SOURCE_COLUMN] if zone == CURATED else None):
-        for run, source in _runs(batch):
-            if (name := amendment.fates.get(source, source)) is None:
-                continue
+        for rows in _kept(batch, amendment):
             if zone == CURATED:
-                columns = _retyped(run, name, amendment, wanted)
+                columns = _retyped(rows, amendment, wanted)
             else:
-                columns = dict(zip(run.schema.names, run.columns, strict=True))
+                columns = dict(zip(rows.schema.names, rows.columns, strict=True))
                 if amendment.drops_more:
                     columns = quarantine.without_values(columns)
-            columns[SOURCE_COLUMN] = repeated([name], [run.num_rows])
+            columns[SOURCE_COLUMN] = rows[SOURCE_COLUMN]
             yield conform(columns, wanted if zone == CURATED else quarantine.SCHEMA)
 
 
-def _runs(batch: pa.RecordBatch) -> Iterator[tuple[pa.RecordBatch, str]]:
-    runs = pc.run_end_encode(batch[SOURCE_COLUMN])
-    start = 0
-    for end, source in zip(runs.run_ends.to_pylist(), runs.values.to_pylist(), strict=True):
-        yield batch.slice(start, end - start), source
-        start = end
+def _kept(batch: pa.RecordBatch, amendment: Amendment) -> Iterator[pa.RecordBatch]:
+    """Give the rows that stay, under their sources' new names, in runs that follow one recipe."""
+    sources = pc.dictionary_encode(batch[SOURCE_COLUMN])
+    names = [amendment.fates.get(source, source) for source in sources.dictionary.to_pylist()]
+    renamed = pa.array(names, pa.string()).take(sources.indices)
+    rows = batch.set_column(batch.schema.get_field_index(SOURCE_COLUMN), SOURCE_COLUMN, renamed)
+    rows = rows.filter(pc.is_valid(renamed)) if renamed.null_count else rows
+    is_mixed = not amendment.recipes_by_source.keys().isdisjoint(names)
+    ends = pc.run_end_encode(rows[SOURCE_COLUMN]).run_ends.to_pylist() if is_mixed else [len(rows)]
+    yield from (rows.slice(start, end - start) for start, end in pairwise([0, *ends]) if end > start)
 
 
-def _retyped(
-    rows: pa.RecordBatch, source: str, amendment: Amendment, wanted: pa.Schema
-) -> dict[str, pa.Array]:
-    recipe = amendment.recipes_by_source.get(source, amendment.recipe)
+def _retyped(rows: pa.RecordBatch, amendment: Amendment, wanted: pa.Schema) -> dict[str, pa.Array]:
+    recipe = amendment.recipes_by_source.get(rows[SOURCE_COLUMN][0].as_py(), amendment.recipe)
     # Text that stays as it is takes no new null_values, or it would change whenever parts are joined.
     unchanged = set(rows.schema) & set(amendment.after.schema)
     nodes = {
@@ -152,7 +152,8 @@ def _retyped(
         nodes, [step for step in recipe.steps if step.name in wanted.names], rows.num_rows
     )
     if misfits:
-        column, reason = next(iter(misfits.values()))
+        row, (column, reason) = next(iter(misfits.items()))
+        source = rows[SOURCE_COLUMN][row].as_py()
         problem = f"the stored rows of {source} cannot be carried over: in column {column}, {reason}"
         raise HeldBackError(
             problem, amendment.table, "Put that file back in raw/, forget it, or undo the setting."

@@ -116,12 +116,12 @@ def _without(content: bytes, tag: str) -> tuple[bytes, bytes]:
     """Cut these elements out into a document of their own. If both halves parse, so would the whole."""
     opening, closing = f"<{tag}>".encode(), f"</{tag}>".encode()
     declaration = content[: content.find(b"?>") + 2] if content.startswith(b"<?xml") else b""
-    kept, cut, position = [], [], 0
+    kept, cut, view, position = [], [], memoryview(content), 0
     while (start := content.find(opening, position)) >= 0 and (end := content.find(closing, start)) >= 0:
-        kept.append(content[position:start])
+        kept.append(view[position:start])
         position = end + len(closing)
-        cut.append(content[start:position])
-    outside = b"".join([*kept, content[position:]])
+        cut.append(view[start:position])
+    outside = b"".join([*kept, view[position:]])
     # In a comment, in CDATA or in an instruction, what looks like a tag is none.
     if not cut or any(_has_markup(outside, mark, len(declaration)) for mark in (b"!", b"?")):
         return content, b""
