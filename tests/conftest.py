@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from tests.lakes import TrialLake
 
@@ -32,6 +33,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# Hypothesis also draws on the literals of whichever modules are loaded, which differs by worker.
+providers._get_local_constants = providers.Constants
 
 
 @pytest.hookimpl(tryfirst=True)

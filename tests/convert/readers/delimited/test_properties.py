@@ -2,11 +2,12 @@ import csv
 import io
 import os
 import random
+import re
 from contextlib import suppress
 from unittest.mock import patch
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from lakewright.convert.readers.delimited import fast, pieces, table
@@ -35,6 +36,9 @@ def written(rows, **dialect):
     codec=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
 )
 def test_any_table_comes_back_with_equal_values(cells, delimiter, quoting, line_end, codec):
+    # Left bare, 'a' is also a well-quoted a, and nothing in the file can tell which was meant.
+    is_bare = quoting[1] == csv.QUOTE_MINIMAL
+    assume(not (is_bare and any(re.fullmatch(r" ?'.*' *", cell) for row in cells for cell in row)))
     names = ["id", *(f"name{position}" for position in range(len(cells[0])))]
     rows = [[str(number), *row] for number, row in enumerate(cells)]
     dialect = {"delimiter": delimiter, "quotechar": quoting[0], "quoting": quoting[1]}
