@@ -11,6 +11,7 @@ LAKE ?= demo-lake
 
 BIN := $(VENV)/bin
 CORE_BIN := $(CORE_VENV)/bin
+FULL_CLI := --cli "'$(abspath $(BIN))/lakewright'"
 CORE_CLI := --cli "'$(abspath $(CORE_BIN))/lakewright'"
 BUNDLE := $(VENV)-bundle/bin/python glue/bundle.py --output $(DIST)
 IN_GLUE := bash glue/docker $(GLUE_IMAGE) $(DIST)/lakewright-glue5.1-$(NATIVE_ARCH).gluewheels.zip
@@ -39,9 +40,10 @@ format: $(VENV)/.installed ## Sort imports and format the code
 	$(BIN)/ruff check --select I --fix .
 	$(BIN)/ruff format .
 
-# On the core install: it is what users get, and pyarrow starts more slowly beside pandas.
-acceptance: $(CORE_VENV)/.installed ## Run the acceptance checks kept in ACCEPTANCE
-	$(CORE_BIN)/python $(ACCEPTANCE)/check.py delimited documents over_time $(CORE_CLI)
+# On the core install, which is what users get, but for the cases that need the quality extra.
+acceptance: $(CORE_VENV)/.installed $(VENV)/.installed ## Run the acceptance checks kept in ACCEPTANCE
+	$(CORE_BIN)/python $(ACCEPTANCE)/check.py delimited documents $(CORE_CLI)
+	$(BIN)/python $(ACCEPTANCE)/check.py over_time $(FULL_CLI)
 	bash .ci/real-files $(CORE_BIN)/python $(ACCEPTANCE)/real.py $(CORE_CLI)
 	$(CORE_BIN)/python $(ACCEPTANCE)/pollock.py $(CORE_CLI)
 
@@ -50,7 +52,7 @@ SPARK_CASES ?= several-sheets xml-records run-again failed-expectation-holds-the
 acceptance-spark: $(VENV)/.installed ## Run a sample of them on the Spark engine
 	for name in $(SPARK_CASES); do \
 		SPARK_LOCAL_IP=127.0.0.1 $(BIN)/python $(ACCEPTANCE)/check.py -k $$name --engine spark \
-			--cli "'$(abspath $(BIN))/lakewright'" || exit; \
+			$(FULL_CLI) || exit; \
 	done
 
 bench: $(VENV)-bench/.installed $(CORE_VENV)/.installed ## Time Lakewright beside its peers (BENCH_ARGS)
