@@ -6,7 +6,7 @@ PYTEST_ARGS ?= --numprocesses auto
 DIST ?= dist
 ARCH ?= x86_64
 NATIVE_ARCH := $(subst arm64,aarch64,$(shell uname -m))
-GLUE_IMAGE ?= public.ecr.aws/glue/aws-glue-libs:5.1.0
+GLUE_IMAGE ?= amazon/aws-glue-libs:5.1.0
 LAKE ?= demo-lake
 
 BIN := $(VENV)/bin

@@ -93,3 +93,13 @@ def test_a_sparse_row_above_a_footnote_is_data():
 )
 def test_a_column_is_summed_whatever_its_number_style(cells, total):
     assert sum_column(pa.chunked_array([cells])) == (total and Decimal(total))
+
+
+def test_a_table_that_says_total_in_every_row_is_summed_once():
+    rows = [["Total", str(number)] for number in range(1, 50)]
+    asked = []
+    assert (
+        find_footer(rows, find_header([["age", "people"], *rows], None), lambda *call: asked.append(call))
+        == []
+    )
+    assert asked == [(1, 1)]

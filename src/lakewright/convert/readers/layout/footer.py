@@ -40,6 +40,7 @@ _NOTE_MARKER = re.compile(
 )
 _WORDS_OF_PROSE = 3
 _WORDS_OF_A_SENTENCE = 5
+_MOST_TOTALS = 4
 _SCATTERED_ROWS = 3
 _SUM_PRECISION = Decimal("1e-12")
 
@@ -59,7 +60,9 @@ def find_footer(rows: Sequence[Cells], header: Header, column_sum: ColumnSum) ->
         return [BLANK] * len(closing)
     table = _Table.of(rows[:start], header, width)
     scattered = table.is_scattered_text(closing)
-    for first in range(len(closing)):
+    # Each try sums the table again. Where every row says "Total", only the last can be one.
+    totals = [index for index, cells in enumerate(closing) if _is_labelled_total(cells)]
+    for first in range(totals[-1] if len(totals) > _MOST_TOTALS else 0, len(closing)):
         set_apart = start + first > 0 and not filled(rows[start + first - 1]) and not table.has_blank_rows
         if reasons := _explain(closing[first:], table, set_apart, scattered, column_sum):
             return reasons
