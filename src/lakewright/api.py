@@ -52,7 +52,7 @@ class Lake:
         from lakewright.pipeline.run import RunOptions, run
 
         chosen = [tables] if isinstance(tables, str) else tables
-        return run(self._storage, RunOptions(chosen, engine, dry_run, rebuild, wait_seconds, on_progress))
+        return run(self._storage, RunOptions(wait_seconds, chosen, engine, dry_run, rebuild, on_progress))
 
     def query(self, sql: str) -> pa.Table:
         """Run DuckDB's SQL over the curated tables and quarantine.<table>."""

@@ -108,16 +108,16 @@ class Intake:
         return b""
 
     def _layers(self, piece: Piece, content: bytes | None, known: Sheet | None) -> Iterator[Layer]:
-        survey = Survey()
+        survey = self.surveys[piece] = Survey()
         source = _source_of(piece, self._filesystem, self._brief, survey.notes, content)
         try:
             for index, sheet in enumerate([known] if known else read_sheets(source, piece.span)):
                 found = SheetSurvey.of(piece.source, index, sheet)
                 for block in sheet.blocks:
                     if rows := block.cells.num_rows + len(block.bad_rows):
-                        survey.sheets += [] if found.rows else [found]
+                        if not found.rows:
+                            survey.sheets.append(found)
                         found.rows += rows
-                        self.surveys[piece] = survey
                         yield Layer(found, block, sheet.delimiter, sheet.native_numbers)
         except FileNotFoundError:
             survey.refusal = SourceError("vanished while it was being read")
@@ -133,7 +133,6 @@ class Intake:
         if survey.refusal or piece.source in self.unsplittable:
             survey.sheets.clear()
             self.failed.add(piece.source)
-        self.surveys[piece] = survey
 
 
 def _groups(pieces: Sequence[Piece]) -> Iterator[list[Piece]]:

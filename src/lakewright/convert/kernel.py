@@ -1,14 +1,14 @@
 """The conversion kernel: pieces of files go in, and staged Parquet and surveys come out."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow.fs import FileSystem
 
 from lakewright.convert import quarantine
+from lakewright.convert.arrays import without_rows
 from lakewright.convert.contract import Contract
 from lakewright.convert.intake import Intake, Piece
 from lakewright.convert.names import LINE_COLUMN, SHEET_COLUMN, SOURCE_COLUMN
@@ -93,16 +93,17 @@ class _Conversion:
             if size > ROW_GROUP_BYTES:
                 self._write(waiting)
                 size = 0
-        self._write(waiting)
+        if self.result.recipes is not None:
+            self._write(waiting)
 
     def _write(self, waiting: list[Stack]) -> None:
         """Empty the list as it goes, so that text and typed values are not both held in full."""
         orders = self._task.orders or self._guess()
-        batches: dict[str, list[pa.RecordBatch]] = {}
-        set_aside: dict[str, list[SetAside]] = {}
-        if orders is None or self.result.recipes is None:
+        if self.result.recipes is None:
             waiting.clear()
             return
+        batches: dict[str, list[pa.RecordBatch]] = {}
+        set_aside: dict[str, list[SetAside]] = {}
         schemas = {table: self._schema(table, contract) for table, contract in orders.contracts.items()}
         while waiting:
             stack = waiting.pop(0)
@@ -119,10 +120,9 @@ class _Conversion:
             if set_aside[table]:
                 self._writer(QUARANTINE, table).write(quarantine.to_table(set_aside[table]))
 
-    def _guess(self) -> Orders | None:
+    def _guess(self) -> Orders:
         """Plan from all that was read so far. If that undoes what is written, only the survey goes on."""
-        if (written := self.result.recipes) is None:
-            return None
+        written = self.result.recipes or {}
         sheets = [sheet for survey in self.result.surveys.values() for sheet in survey.sheets]
         orders = Orders.of(draw(self._task.brief, sheets))
         if any(orders.recipes.get(sheet) != recipe for sheet, recipe in written.items()):
@@ -181,7 +181,3 @@ class _Conversion:
         if (zone, table) not in self.writers:
             self.writers[zone, table] = PartWriter(self._task.staging, zone, table)
         return self.writers[zone, table]
-
-
-def without_rows(batch: pa.RecordBatch, rows: Sequence[int]) -> pa.RecordBatch:
-    return batch.filter(pc.invert(pc.is_in(pa.arange(0, batch.num_rows), pa.array(rows, pa.int64()))))

@@ -150,15 +150,12 @@ def conform(columns: Mapping[str, pa.Array] | pa.RecordBatch, schema: pa.Schema)
 
     The source's name is held as a dictionary, as in full it could outweigh the row.
     """
-    present = set(columns.schema.names if isinstance(columns, pa.RecordBatch) else columns)
+    if isinstance(columns, pa.RecordBatch):
+        columns = dict(zip(columns.schema.names, columns.columns, strict=True))
     sources = pc.dictionary_encode(columns[SOURCE_COLUMN])
+    known = {**columns, SOURCE_COLUMN: sources}
     arrays = [
-        sources
-        if each.name == SOURCE_COLUMN
-        else columns[each.name]
-        if each.name in present
-        else pa.nulls(len(sources), each.type)
-        for each in schema
+        known[each.name] if each.name in known else pa.nulls(len(sources), each.type) for each in schema
     ]
     return pa.RecordBatch.from_arrays(arrays, schema.names)
 

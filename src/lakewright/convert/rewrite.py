@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lakewright.convert import quarantine
+from lakewright.convert.arrays import without_rows
 from lakewright.convert.contract import Column, Contract
-from lakewright.convert.kernel import without_rows
 from lakewright.convert.names import LINE_COLUMN, SHEET_COLUMN, SOURCE_COLUMN
 from lakewright.convert.nodes import Node
 from lakewright.convert.parquet import (

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 import pyarrow as pa
 
-from lakewright.convert.kernel import without_rows
+from lakewright.convert.arrays import without_rows
 from lakewright.convert.names import SOURCE_COLUMN
 from lakewright.convert.parquet import conform
 from lakewright.convert.reshape import Misfit, Misfits

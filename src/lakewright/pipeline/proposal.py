@@ -69,8 +69,11 @@ def propose(context: Context, folder: Folder, ledger: Ledger) -> Proposal:
 def _with_arrivals_noted(ledger: Ledger, changes: Changes, why: str) -> Ledger:
     """A held file has arrived all the same, so that the next one is later whatever its name."""
     held = {"state": "refused", "detail": why}
-    files = {source: record for source, record in changes.files.items() if record.state == "superseded"}
-    files = {source: record for source, record in files.items() if source not in ledger.loads}
+    files = {
+        source: record
+        for source, record in changes.files.items()
+        if record.state == "superseded" and source not in ledger.loads
+    }
     files |= {
         source: changes.files[source].model_copy(update=held)
         for source in changes.read

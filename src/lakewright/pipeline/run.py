@@ -33,11 +33,11 @@ _FOLDERS_AT_ONCE = 8
 
 @dataclass(frozen=True)
 class RunOptions:
+    wait_seconds: float
     tables: Collection[str] = ()
     engine: str = "local"
     dry_run: bool = False
     rebuild: bool = False
-    wait_seconds: float = 60
     on_progress: OnProgress | None = None
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from lakewright.convert.parquet import StagedPart
 from lakewright.convert.planning import admission
 from lakewright.convert.planning.blueprint import Blueprint, Brief
 from lakewright.convert.planning.planner import draw
@@ -11,7 +12,7 @@ from lakewright.convert.survey import SheetSurvey
 from lakewright.errors import SourceError
 from lakewright.ledger.changes import Changes, plan_changes
 from lakewright.ledger.owners import owner_of
-from lakewright.ledger.records import FileRecord, read_ledger
+from lakewright.ledger.records import FileRecord, Part, read_ledger
 from lakewright.pipeline.context import Context
 from lakewright.pipeline.conversion import Conversion
 from lakewright.pipeline.digests import refused_for_now
@@ -66,6 +67,10 @@ def select(context: Context, standing: Standing, conversion: Conversion) -> Sele
         strangers.clear()  # They may have been strange only beside a file that is now refused.
 
 
+def curated_sources(parts: Sequence[Part | StagedPart]) -> set[str]:
+    return {source for part in parts if part.zone == CURATED for source in part.rows}
+
+
 def _refused(record: FileRecord, why: SourceError) -> FileRecord:
     return record.model_copy(update={"state": "refused", "detail": str(why), "context": FRESH})
 
@@ -84,8 +89,7 @@ def _unread(conversion: Conversion, changes: Changes, rows: Mapping[str, int]) -
 
 def _barren(conversion: Conversion, changes: Changes) -> _Refusals:
     """A file of an error message, or one cut off after its header, must not replace good rows."""
-    fruitful = {source for part in conversion.parts if part.zone == CURATED for source in part.rows}
-    for source in changes.replacing - fruitful:
+    for source in changes.replacing - curated_sources(conversion.parts):
         yield source, SourceError("has no good rows, but would replace rows that are loaded", fix=_FORGET)
 
 

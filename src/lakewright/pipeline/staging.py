@@ -15,7 +15,7 @@ from lakewright.pipeline.assembly import Assembly
 from lakewright.pipeline.context import Context
 from lakewright.pipeline.conversion import Conversion
 from lakewright.pipeline.gates import GateTask, Judged, run_gates
-from lakewright.pipeline.selection import Selection
+from lakewright.pipeline.selection import Selection, curated_sources
 from lakewright.pipeline.standing import Standing, missing_parts
 from lakewright.quality.gates import columns_named
 from lakewright.words import listed
@@ -60,7 +60,7 @@ class Stager:
         )
         judged = self._judge(assembly, amendment, stored) if is_touched else _UNJUDGED
         parts = () if judged.holds else assembly.assemble(judged.rejects)
-        is_emptied = _curated_sources(earlier) and not _curated_sources(parts) and not judged.holds
+        is_emptied = curated_sources(earlier) and not curated_sources(parts) and not judged.holds
         if is_emptied and settings.mode == "mirror" and self._lost_a_file():
             raise HeldBackError(
                 "mirroring raw/ would leave it empty", name, "To empty it, use lakewright forget."
@@ -75,7 +75,7 @@ class Stager:
 
     def _barren(self, table: str, incoming: Sequence[StagedPart], parts: Sequence[Part]) -> list[Refusal]:
         """A file whose rows all fail an expectation must not replace rows that passed."""
-        sifted = (_curated_sources(incoming) & self.selection.changes.replacing) - _curated_sources(parts)
+        sifted = (curated_sources(incoming) & self.selection.changes.replacing) - curated_sources(parts)
         problem = "fails the expectations in every row, but would replace rows that are loaded."
         return [Refusal(table=table, message=f"{source} {problem}") for source in sorted(sifted)]
 
@@ -173,10 +173,6 @@ class Stager:
         recipes = self.selection.blueprint.tables[table].recipes
         own = [note for sheet in survey.sheets if sheet.id in recipes for note in sheet.notes]
         return [*survey.notes, *own] if survey.sheets[0].id in recipes else own
-
-
-def _curated_sources(parts: Sequence[Part | StagedPart]) -> set[str]:
-    return {source for part in parts if part.zone == CURATED for source in part.rows}
 
 
 def _hold(table: str, check: Check) -> Refusal:

@@ -18,6 +18,7 @@ from lakewright.convert.readers.sheet import Source
 from lakewright.convert.readers.sniff import Packing, unreadable
 from lakewright.errors import SourceError
 from lakewright.limits import MIB
+from lakewright.zones import is_hidden
 
 _KEPT_IN_MEMORY = 32 * MIB
 _ENCRYPTED_FLAG = 1
@@ -135,9 +136,8 @@ def _part_names(archive: zipfile.ZipFile) -> set[str]:
 
 def _is_source(path: str, exclude: tuple[str, ...]) -> bool:
     parts = [part for part in path.replace("\\", "/").split("/") if part not in (".", "..")] or [""]
-    is_hidden = any(part.startswith((".", "_", "~$")) for part in parts)
     is_excluded = any(fnmatch(path, pattern) or fnmatch(parts[-1], pattern) for pattern in exclude)
-    return bool(parts[-1]) and not is_hidden and not is_excluded
+    return bool(parts[-1]) and not is_hidden("/".join(parts)) and not is_excluded
 
 
 class _Owning(io.BufferedReader):

@@ -6,9 +6,10 @@ from functools import cache
 
 import pyarrow as pa
 
+from lakewright.convert.arrays import without_rows
 from lakewright.convert.readers.delimited.spans import Span
 from lakewright.convert.readers.delimited.survey import is_habit, survey
-from lakewright.convert.readers.delimited.table import Stretch, read_table, without
+from lakewright.convert.readers.delimited.table import Stretch, read_table
 from lakewright.convert.readers.encoding import count_line_ends, stored_chunks
 from lakewright.convert.readers.layout.opening import is_comment
 from lakewright.convert.readers.sheet import BLOCK_BYTES, BadRow, Block, CannotSplitError, Sheet, Source
@@ -82,7 +83,9 @@ class _SpanReader:
             before = self._lines_before()
             return [before + line for index, line in enumerate(places()[0]) if index not in left_out]
 
-        return Block(without(piece.cells, left_out), lines, [bad_row(index) for index in sorted(reasons)])
+        return Block(
+            without_rows(piece.cells, left_out), lines, [bad_row(index) for index in sorted(reasons)]
+        )
 
     def _judge_short_rows(self) -> bool:
         """Count them over the whole file. A span gives up before they could be a habit."""

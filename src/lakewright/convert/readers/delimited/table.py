@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -10,8 +10,7 @@ from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
-import pyarrow as pa
-
+from lakewright.convert.arrays import without_rows
 from lakewright.convert.readers.delimited.lookahead import Lookahead
 from lakewright.convert.readers.delimited.pieces import Piece, read_pieces
 from lakewright.convert.readers.delimited.second_table import SecondTableWatch
@@ -80,17 +79,6 @@ def read_table(source: Source, span: Span) -> Iterator[Stretch]:
     yield from (_cut_off(piece, records, 0) for piece in pieces)
 
 
-def without(cells: pa.RecordBatch, indices: Collection[int]) -> pa.RecordBatch:
-    if not indices:
-        return cells
-    keep = bytearray(b"\1") * cells.num_rows
-    for index in indices:
-        keep[index] = 0
-    return cells.filter(
-        pa.Array.from_buffers(pa.uint8(), len(keep), [None, pa.py_buffer(keep)]).cast(pa.bool_())
-    )
-
-
 def _pieces(source: Source, span: Span) -> Iterator[Piece]:
     survey = span.survey
     end = None if span.is_last else span.end
@@ -152,7 +140,7 @@ def _sum_columns(source: Source, span: Span, positions: set[int], rows: int) -> 
     """Read the file again, and sum these columns over its first rows."""
     sums: dict[int, Decimal] = {}
     for piece in _pieces(source, span):
-        cells = without(piece.cells, piece.filler).slice(0, rows)
+        cells = without_rows(piece.cells, piece.filler).slice(0, rows)
         for position in positions:
             if (part := sum_column(cells.column(position), span.survey.decimal_mark)) is not None:
                 sums[position] = sums.get(position, 0) + part

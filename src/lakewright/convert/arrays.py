@@ -1,0 +1,16 @@
+"""Operations on Arrow data that readers and the kernel both need."""
+
+from collections.abc import Collection
+
+import pyarrow as pa
+
+
+def without_rows(rows: pa.RecordBatch | pa.Table, indices: Collection[int]) -> pa.RecordBatch | pa.Table:
+    if not indices:
+        return rows
+    keep = bytearray(b"\1") * rows.num_rows
+    for index in indices:
+        keep[index] = 0
+    return rows.filter(
+        pa.Array.from_buffers(pa.uint8(), len(keep), [None, pa.py_buffer(keep)]).cast(pa.bool_())
+    )
