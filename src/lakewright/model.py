@@ -69,6 +69,14 @@ class RunReport(Frozen):
         return not self.refusals
 
     @property
+    def files_refused(self) -> int:
+        return sum(each.file is not None for each in self.refusals)
+
+    @property
+    def tables_held_back(self) -> int:
+        return len({each.table for each in self.refusals if each.file is None})
+
+    @property
     def is_news(self) -> bool:
         """Whether it tells anything that the run before did not."""
         return any(each.is_new for each in self.refusals) or not all(each.is_idle for each in self.tables)

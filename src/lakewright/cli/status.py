@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.console import Console
-from rich.filesize import decimal
 from rich.text import Text
 
 from lakewright.api import Lake
-from lakewright.cli.terminal import JsonOption, LakeArgument, bullet, console, grid, plain
+from lakewright.cli.terminal import JsonOption, LakeArgument, bullet, console, file_size, grid, plain
 from lakewright.words import counted
 
 if TYPE_CHECKING:
@@ -68,7 +67,7 @@ def _table_cells(table: TableStatus) -> list[str | Text]:
         Text(f"{table.rows_quarantined:,}", "yellow" if table.rows_quarantined else ""),
         f"{len(table.columns):,}",
         f"{table.parts:,}",
-        decimal(table.bytes).replace("bytes", "B"),
+        file_size(table.bytes),
         f"{table.sources:,}" + (f" ({table.sources_gone:,} left raw/)" if table.sources_gone else ""),
     ]
 

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from rich.console import Console
-from rich.filesize import decimal
 from rich.text import Text
 
-from lakewright.cli.terminal import bullet, grid, plain
+from lakewright.cli.terminal import bullet, file_size, grid, plain
 from lakewright.words import counted
 
 if TYPE_CHECKING:
@@ -50,8 +49,8 @@ def _cells(table: TableRun) -> list[str | Text]:
         f"{table.rows_published:,}",
         Text(f"{table.rows_quarantined:,}", "yellow" if table.rows_quarantined else ""),
         f"{table.rows_removed:,}",
-        decimal(table.bytes_in).replace("bytes", "B"),
-        decimal(table.bytes_out).replace("bytes", "B"),
+        file_size(table.bytes_in),
+        file_size(table.bytes_out),
         f"{table.rows_total:,}",
     ]
 
@@ -86,9 +85,6 @@ def _verdict(report: RunReport) -> Text:
         done = f"{'Would remove' if report.dry_run else 'Removed'} {counted(removed, 'row')}."
     else:
         done = "Nothing new was published." if report.refusals else "Up to date."
-    files = sum(refusal.file is not None for refusal in report.refusals)
-    tables = len({refusal.table for refusal in report.refusals if refusal.file is None})
-    held = " and ".join(
-        counted(number, noun) for number, noun in ((files, "file"), (tables, "table")) if number
-    )
+    counts = ((report.files_refused, "file"), (report.tables_held_back, "table"))
+    held = " and ".join(counted(number, noun) for number, noun in counts if number)
     return Text(f"{done} {held} held back." if held else done, "bold red" if held else "bold green")

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 from rich import box
 from rich.console import Console
+from rich.filesize import decimal
 from rich.table import Table
 from rich.text import Text
 
@@ -27,6 +28,10 @@ def console() -> Console:
 
 def plain(text: str, style: str = "") -> Text:
     return Text(text.translate(_CONTROLS).encode(errors="backslashreplace").decode(), style)
+
+
+def file_size(size: int) -> str:
+    return decimal(size).replace("bytes", "B")
 
 
 def complain(message: str) -> None:

@@ -10,6 +10,7 @@ from lakewright.convert.names import Heading
 from lakewright.convert.values.conventions import Votes
 from lakewright.convert.values.inference import Typing
 from lakewright.errors import HeldBackError
+from lakewright.ledger.listing import record_names
 from lakewright.model import Frozen
 from lakewright.scalars import STRING, Scalar
 from lakewright.settings.model import TypeName
@@ -93,8 +94,7 @@ def contract_path(table: str) -> str:
 
 
 def contract_tables(storage: Storage) -> list[str]:
-    names = (entry.path.removeprefix(f"{CONTRACTS}/") for entry in storage.entries(CONTRACTS))
-    return [name.removesuffix(".yaml") for name in names if name.endswith(".yaml") and name[0] != "."]
+    return record_names(storage, CONTRACTS, ".yaml")
 
 
 def read_contract(storage: Storage, table: str) -> ContractFile | None:

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from lakewright.convert.planning.blueprint import Sample
 from lakewright.errors import HeldBackError
 from lakewright.ledger.contracts import ContractFile, contract_path
+from lakewright.ledger.listing import record_names
 from lakewright.model import Frozen
 from lakewright.storage.base import Storage
 from lakewright.zones import LEDGERS, Partition
@@ -122,8 +123,7 @@ def ledger_path(folder: str) -> str:
 
 
 def folders(storage: Storage) -> list[str]:
-    names = (entry.path.removeprefix(f"{LEDGERS}/") for entry in storage.entries(LEDGERS))
-    return [name.removesuffix(".json") for name in names if name.endswith(".json") and name[0] != "."]
+    return record_names(storage, LEDGERS, ".json")
 
 
 def read_ledger(storage: Storage, folder: str) -> Ledger:

@@ -118,6 +118,6 @@ def _summary(run: RunReport) -> RunSummary:
         rows_published=sum(each.rows_published for each in run.tables),
         rows_quarantined=sum(each.rows_quarantined for each in run.tables),
         rows_removed=sum(each.rows_removed for each in run.tables),
-        files_refused=sum(each.file is not None for each in run.refusals),
-        tables_held_back=len({each.table for each in run.refusals if each.file is None}),
+        files_refused=run.files_refused,
+        tables_held_back=run.tables_held_back,
     )

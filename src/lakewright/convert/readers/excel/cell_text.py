@@ -8,12 +8,12 @@ from typing import Any, Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lakewright.convert.arrays import empty_as_null
 from lakewright.convert.readers.excel.grid import Value
 
 _DIGITS = 15
 _ROUNDED = f"%.{_DIGITS}g"
 _WRITTEN_OUT = range(-9, 21)  # powers of ten that need no exponent
-_NO_TEXT = pa.scalar(None, pa.string())
 
 
 def text_of(value: Value) -> str:
@@ -25,7 +25,7 @@ def column_text(values: Sequence[Value]) -> tuple[pa.StringArray, bool]:
     types = set(map(type, values))
     if types == {str}:
         texts = (
-            _empty_as_null(pa.array(values, pa.string()))
+            empty_as_null(pa.array(values, pa.string()))
             if any(values)
             else pa.nulls(len(values), pa.string())
         )
@@ -43,12 +43,7 @@ def column_text(values: Sequence[Value]) -> tuple[pa.StringArray, bool]:
     if types == {bool}:
         return pa.array(cells, pa.bool_()).cast(pa.string()), False
     has_fractions = float in types and any(type(value) is float and value % 1 for value in values)
-    return _empty_as_null(pa.array(list(map(text_of, values)), pa.string())), has_fractions
-
-
-def _empty_as_null(texts: pa.StringArray) -> pa.StringArray:
-    empty = pc.equal(texts, "")
-    return pc.if_else(empty, _NO_TEXT, texts) if empty.true_count else texts
+    return empty_as_null(pa.array(list(map(text_of, values)), pa.string())), has_fractions
 
 
 def _as_floats(cells: Sequence[Any]) -> pa.DoubleArray:
@@ -75,7 +70,7 @@ def _rewrite(
 
 
 def _moments(values: Sequence[Value]) -> pa.StringArray:
-    texts = _empty_as_null(pa.array(list(map(str, values)), pa.string()))
+    texts = empty_as_null(pa.array(list(map(str, values)), pa.string()))
     if pc.match_substring(texts, ".").true_count:
         return pc.replace_substring_regex(texts, r"(\.\d{3})000$", r"\1")
     return texts

@@ -14,10 +14,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lakewright.convert.arrays import empty_as_null
 from lakewright.convert.readers.records import free_name, storable
 from lakewright.convert.readers.sheet import JSON_LEAF
-
-_NULL = pa.scalar(None, pa.string())
 
 
 class JsonValues:
@@ -46,7 +45,7 @@ class JsonValues:
         else:
             quoted = pa.repeat(str in kinds, len(values))
         if str in kinds:
-            text = pc.if_else(pc.equal(text, ""), _NULL, text)
+            text = empty_as_null(text)
         if bytes in kinds:
             text = _sign_exponents(text, quoted)
         return pa.StructArray.from_arrays([text, quoted], fields=list(JSON_LEAF), mask=text.is_null())

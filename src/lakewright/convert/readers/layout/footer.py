@@ -47,7 +47,7 @@ _SUM_PRECISION = Decimal("1e-12")
 
 def find_footer(rows: Sequence[Cells], header: Header, column_sum: ColumnSum) -> list[str]:
     """Give a reason for each of the closing rows that hold no data; the last is for the last row."""
-    width = sum(map(bool, header.names)) or len(header.names)
+    width = _named_width(header)
     mends = bool(rows) and not is_split_prose(rows[0])
     closing: list[dict[int, str]] = []
     for row in reversed(rows):
@@ -71,8 +71,12 @@ def find_footer(rows: Sequence[Cells], header: Header, column_sum: ColumnSum) ->
 
 def may_be_footer(row: Cells, header: Header) -> bool:
     """If a table's last row may not, the table has no footer."""
-    width = sum(map(bool, header.names)) or len(header.names)
+    width = _named_width(header)
     return is_split_prose(row) or _may_close(filled(row), width, has_values=bool(header.typed))
+
+
+def _named_width(header: Header) -> int:
+    return sum(map(bool, header.names)) or len(header.names)
 
 
 def _mend_sentence(row: Cells) -> Cells:

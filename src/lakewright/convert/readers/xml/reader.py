@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from lakewright.convert.arrays import empty_as_null
 from lakewright.convert.readers.records import Row, in_brief, to_blocks
 from lakewright.convert.readers.sheet import Sheet, Source
 from lakewright.convert.readers.xml import eurlex
@@ -79,5 +79,4 @@ def _rows(source: Source, sample: Element, is_row: Callable[[TagPath], bool]) ->
 
 
 def _leaves(values: list[str | None]) -> pa.Array:
-    text = pa.array(values, pa.string())
-    return pc.if_else(pc.equal(text, ""), pa.scalar(None, pa.string()), text)
+    return empty_as_null(pa.array(values, pa.string()))
