@@ -1,4 +1,4 @@
-"""The usual recipes, each with its defaults. Usage: peers.py NAME RAW_FOLDER OUTPUT_FOLDER"""
+"""The usual recipes, with only the options that a shape needs. Usage: peers.py NAME[+SHAPE] RAW OUT"""
 
 import sys
 from pathlib import Path
@@ -13,24 +13,39 @@ def spark(raw: Path, out: Path) -> None:
     session.stop()
 
 
-def duckdb(raw: Path, out: Path) -> None:
+def duckdb(raw: Path, out: Path, shape: str = "csv") -> None:
     import duckdb
 
-    duckdb.read_csv(f"{raw}/*.csv").write_parquet(str(out / "rows.parquet"), compression="gzip")
+    if shape == "json":
+        rows = duckdb.read_json(f"{raw}/*")
+    elif shape == "german":
+        rows = duckdb.sql(f"from read_csv('{raw}/*', decimal_separator = ',')")
+    else:
+        rows = duckdb.read_csv(f"{raw}/*")
+    if shape == "partitioned":
+        rows.write_parquet(str(out), compression="gzip", partition_by=["store"])
+    else:
+        rows.write_parquet(str(out / "rows.parquet"), compression="gzip")
 
 
-def polars(raw: Path, out: Path) -> None:
+def polars(raw: Path, out: Path, shape: str = "csv") -> None:
     import polars
 
-    polars.scan_csv(raw / "*.csv", try_parse_dates=True).sink_parquet(
-        out / "rows.parquet", compression="gzip"
-    )
+    if shape == "json":
+        rows = polars.scan_ndjson(raw / "*")
+    elif shape == "german":
+        rows = polars.scan_csv(raw / "*", try_parse_dates=True, separator=";", decimal_comma=True)
+    else:
+        rows = polars.scan_csv(raw / "*", try_parse_dates=True)
+    rows.sink_parquet(out / "rows.parquet", compression="gzip")
 
 
 def pandas(raw: Path, out: Path, engine: str) -> None:
     import pandas
 
-    pandas.read_excel(next(raw.iterdir()), engine=engine).to_parquet(out / "rows.parquet", compression="gzip")
+    file = next(raw.iterdir())
+    rows = pandas.read_xml(file) if engine == "lxml" else pandas.read_excel(file, engine=engine)
+    rows.to_parquet(out / "rows.parquet", compression="gzip")
 
 
 def lxml(raw: Path, out: Path) -> None:

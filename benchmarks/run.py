@@ -30,8 +30,8 @@ _TITLES = {
     "spark": "Spark recipe",
     "duckdb": "DuckDB",
     "polars": "Polars",
-    "pandas+openpyxl": "pandas with openpyxl",
     "pandas+calamine": "pandas with calamine",
+    "pandas+lxml": "pandas with lxml",
     "lxml": "Bare lxml parse",
 }
 
@@ -40,6 +40,7 @@ class Workload(NamedTuple):
     title: str
     make: Callable[[Path], int]
     peers: Sequence[str]
+    settings: str = ""
 
 
 class Measurement(NamedTuple):
@@ -48,20 +49,46 @@ class Measurement(NamedTuple):
     written_mb: float
 
 
-def _delimited(files: int, rows: int) -> Callable[[Path], int]:
-    return partial(workloads.delimited, files=files, rows=rows)
+def _delimited(files: int, rows: int, **options: object) -> Callable[[Path], int]:
+    return partial(workloads.delimited, files=files, rows=rows, **options)
 
 
 WORKLOADS = {
     "four": Workload(
         "4 CSV files of 1M rows", _delimited(4, 10**6), ("polars", "duckdb", "lakewright+spark", "spark")
     ),
-    "one": Workload("1 CSV file of 4M rows", _delimited(1, 4 * 10**6), ("polars", "duckdb", "spark")),
-    "small": Workload("3,000 CSV files of 100 rows", _delimited(3_000, 100), ("duckdb", "spark")),
+    "one": Workload("1 CSV file of 4M rows", _delimited(1, 4 * 10**6), ("polars", "duckdb")),
+    "floats": Workload(
+        "CSV with long floats and text ids",
+        _delimited(4, 10**6, make=workloads.readings),
+        ("polars", "duckdb"),
+    ),
+    "german": Workload(
+        "CSV with semicolons and decimal commas",
+        _delimited(1, 2_150_000, make=workloads.german_orders, delimiter=";"),
+        ("polars+german", "duckdb+german"),
+    ),
+    "gzip": Workload(
+        "1 .csv.gz of 2M rows", partial(workloads.gzipped, rows=2 * 10**6), ("polars", "duckdb")
+    ),
+    "wide": Workload(
+        "CSV of 2,000 columns", _delimited(1, 10_000, make=workloads.measurements), ("polars", "duckdb")
+    ),
+    "partitions": Workload(
+        "2M rows into 472 partitions",
+        _delimited(1, 2 * 10**6, make=workloads.orders_by_store),
+        ("duckdb+partitioned",),
+        "tables: {t: {partition_by: [store]}}",
+    ),
+    "small": Workload("3,000 CSV files of 100 rows", _delimited(3_000, 100), ("duckdb",)),
+    "jsonl": Workload(
+        "JSON Lines of 1M rows", partial(workloads.json_lines, rows=10**6), ("polars+json", "duckdb+json")
+    ),
+    "xml": Workload("XML of 200,000 rows", partial(workloads.xml, rows=200_000), ("pandas+lxml",)),
     "workbook": Workload(
         "A workbook of 200,000 rows",
         partial(workloads.workbook, rows=200_000),
-        ("pandas+calamine", "pandas+openpyxl"),
+        ("pandas+calamine",),
     ),
     "notices": Workload("500 EUR-Lex notices", partial(workloads.notices, files=500), ("lxml",)),
     "tenfold": Workload("4 CSV files of 10M rows", _delimited(4, 10**7), ()),
@@ -105,7 +132,7 @@ def run_once(tool: str, lake: Path, rows: int, lakewright: Path) -> Measurement:
         command = [sys.executable, _PEERS, tool, lake / "raw" / "t", out]
     os.sync()
     seconds, peak = measure(command)
-    files = sorted(out.glob("*.parquet"))
+    files = sorted(out.rglob("*.parquet"))
     if tool != "lxml":
         _verify(tool, files, rows)
     return Measurement(seconds, peak, sum(file.stat().st_size for file in files) / 1e6)
@@ -123,10 +150,12 @@ def compare(workload: Workload, lake: Path, lakewright: Path, repeats: int) -> d
     """The tools take turns, so that a slow spell of the machine falls on all of them."""
     (lake / "raw" / "t").mkdir(parents=True)
     rows = workload.make(lake / "raw" / "t")
+    if workload.settings:
+        (lake / "lakewright.yaml").write_text(workload.settings)
     tools = ("lakewright", *workload.peers)
     rounds = [[run_once(tool, lake, rows, lakewright) for tool in tools] for _ in range(repeats)]
     return {
-        _TITLES[tool]: Measurement(
+        _TITLES.get(tool) or _TITLES[tool.partition("+")[0]]: Measurement(
             statistics.median(each.seconds for each in own),
             max(each.peak_mb for each in own),
             own[0].written_mb,
