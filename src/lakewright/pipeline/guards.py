@@ -25,7 +25,7 @@ from lakewright.pipeline.state import reading_hash
 from lakewright.schema.names import LOADED_AT_COLUMN, SOURCE_COLUMN, STAGING_COLUMNS
 from lakewright.settings.keys import is_keyed
 from lakewright.sources.deliveries import in_order
-from lakewright.sources.names import Content, key_of, natural_order
+from lakewright.sources.names import Content, keyed_name, natural_order
 from lakewright.sources.rules import ways_out_values
 from lakewright.tables.summaries import SourceSummary, StoredSample, read_summaries, write_summaries
 from lakewright.tables.version import part_file
@@ -126,7 +126,7 @@ def _guarded(attempt: Attempt) -> set[str]:
     return {
         source
         for source in changes.read
-        if source not in changes.reread and not key_of(source)
+        if source not in changes.reread and not keyed_name(source)
         if ledger.accepted.get(source) != changes.files[source].digest
         if not leaving.issuperset(digest for _, digest in changes.loads[source].contents(source))
     }

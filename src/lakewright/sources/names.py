@@ -15,35 +15,34 @@ _WITHIN_ARCHIVE = re.compile(r"(.*?\.(?:zip|tgz|tar(?:\.\w+)?))/(.+)", re.IGNORE
 _KEYED_NAME = re.compile(r"([^/]+)\.keyed\b[^/]*\Z")
 
 
-def key_of(source: str) -> str:
+def keyed_name(source: str) -> str:
     """Return the `x` of "x.keyed.csv", a name that always stands for the same rows. Others have none."""
     keyed = _KEYED_NAME.match(source.rpartition("/")[2])
     return keyed[1] if keyed else ""
 
 
 class Content(NamedTuple):
-    """What makes two files the same: their bytes, their key=value folders and any keyed name."""
+    """What makes two files the same: their bytes, the columns that their paths give, and any keyed name."""
 
     digest: str
-    keys: tuple[tuple[str, str | None], ...]
-    name: str
+    columns: tuple[tuple[str, str | None], ...]
+    keyed_name: str
 
     @classmethod
     def of(cls, source: str, digest: str, pattern: str | None = None) -> "Content":
-        """With the `path_columns` pattern, its values count as keys too."""
-        keys = list(folder_keys(source).items() if "=" in source else ())
+        """The columns are those of key=value folders, and of the `path_columns` pattern if it is given."""
+        columns = list(folder_keys(source).items() if "=" in source else ())
         if pattern:
             within = _WITHIN_ARCHIVE.match(source)
             path, member = within.groups() if within else (source, None)
-            keys += (path_columns(path, pattern, member) or {}).items()
-        return cls(
-            digest, tuple(sorted(((identity(key), value) for key, value in keys), key=str)), key_of(source)
-        )
+            columns += (path_columns(path, pattern, member) or {}).items()
+        in_order = sorted(((identity(name), value) for name, value in columns), key=str)
+        return cls(digest, tuple(in_order), keyed_name(source))
 
     def is_refiled_as(self, other: "Content") -> bool:
-        """Say whether the other is this content under other keys, such as year=2024/ where it had none."""
-        is_equal = (self.digest, self.name) == (other.digest, other.name)
-        return is_equal and dict(self.keys).keys() != dict(other.keys).keys()
+        """Say whether the other is this content with other columns, such as year=2024/ where it had none."""
+        is_equal = (self.digest, self.keyed_name) == (other.digest, other.keyed_name)
+        return is_equal and dict(self.columns).keys() != dict(other.columns).keys()
 
 
 def natural_order(source: str) -> tuple[list[object], str]:

@@ -1,11 +1,12 @@
 """The rules by which a file is left out, as its content is or was in the lake already.
 
 Each rule is a pure function of one item and the folder's history. The first in RULES that answers decides.
-They judge a file as a whole, and then each member of an archive.
+identity.py applies them to a file as a whole, and then to each member of an archive.
 """
 
 import json
 import shlex
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,9 +23,7 @@ from lakewright.sources.names import (
     is_marked_as_corrected,
     is_named_after,
     is_named_as_copy,
-    key_of,
-    uncompressed,
-    unpacked_name,
+    keyed_name,
     without_correction_mark,
 )
 from lakewright.tables.ledger import FileRecord, Ledger, Member, State
@@ -77,6 +76,16 @@ class History:
     def before(self) -> Mapping[str, FileRecord]:
         """The files as the last run saw them, also those that it excluded."""
         return {**self.ledger.excluded, **self.ledger.files} if self.ledger.loads else self.ledger.files
+
+    @cached_property
+    def rows(self) -> Counter[str]:
+        """By loaded source."""
+        return self.ledger.rows_by_source()
+
+    @cached_property
+    def archives(self) -> Mapping[str, FileRecord]:
+        """Those that the last run saw, by digest."""
+        return {record.digest: record for record in self.ledger.files.values() if record.members}
 
     @cached_property
     def names(self) -> set[str]:
@@ -135,7 +144,7 @@ class History:
         }
 
     @cached_property
-    def repacked(self) -> Mapping[Content, Correction]:
+    def edited_duplicates(self) -> Mapping[Content, Correction]:
         """Content that was a duplicate of a file packed otherwise, and whose name now has other content."""
         found = {}
         for path, record in self.files.items():
@@ -164,6 +173,21 @@ class History:
     @property
     def has_snapshots(self) -> bool:
         return self.is_latest or self.keeps_snapshots
+
+    def item(self, path: str, member: str | None = None) -> Item:
+        """Return a file, or one of its members, without a holder."""
+        record, before = self.files[path], self.before.get(path)
+        name, digest = path, record.digest
+        earlier: Member | None = before
+        if member is not None:
+            archive = before or self.archives.get(record.digest)  # It may have moved.
+            name, digest = f"{path}/{member}", (record.members or {})[member].digest
+            earlier = (archive.members or {}).get(member) if archive else None
+        return Item(name, digest, earlier if earlier and earlier.digest == digest else None)
+
+    def state_before(self, path: str) -> State | None:
+        """Return what the last run made of a file, if its content is the same."""
+        return before.state if (before := self.item(path).before) else None
 
 
 def items_of(path: str, record: FileRecord) -> Iterator[tuple[str, Member]]:
@@ -194,21 +218,13 @@ def reused_name(item: Item, history: History) -> Skip | None:
     """In append, new content under a name that had vanished may add to its rows or replace them."""
     load = history.ledger.loads.get(item.name)
     is_reused = load is not None and load.gone and load.digest != item.digest
-    is_unclear = (
-        history.settings.mode == "append"
-        and history.settings.on_overwrite == "check"
-        and not history.keeps_snapshots
-    )
-    if (
-        is_reused
-        and is_unclear
-        and not (key_of(item.name) or history.ledger.accepted.get(item.name) == item.digest)
-    ):
-        return Skip(
-            State.REFUSED,
-            refusal=Code.NAME_REUSED(**ways_out_values(history.ledger.folder, item.name, item.name)),
-        )
-    return None
+    is_checked = (history.settings.mode, history.settings.on_overwrite) == ("append", "check")
+    if not (is_reused and is_checked) or history.keeps_snapshots:
+        return None
+    if keyed_name(item.name) or history.ledger.accepted.get(item.name) == item.digest:
+        return None
+    why = Code.NAME_REUSED(**ways_out_values(history.ledger.folder, item.name, item.name))
+    return Skip(State.REFUSED, refusal=why)
 
 
 def skipped_before(item: Item, history: History) -> Skip | None:
@@ -257,26 +273,22 @@ def duplicate(item: Item, history: History) -> Skip | None:
 def named_as_correction(item: Item, history: History) -> Skip | None:
     """A new "jan corrected.csv" must not be added to "jan.csv".
 
-    If it changes every row, no guard can tell.
+    The overlap guard would miss a correction that changes every row.
     """
     ledger, is_marked = history.ledger, item.name in history.files and is_marked_as_corrected(item.name)
     is_known = (
         item.name in ledger.loads or item.digest in history.loaded_digests or item.name in ledger.accepted
     )
-    if not is_marked or is_known or history.is_latest or key_of(item.name) or is_keyed(history.settings):
+    if not is_marked or is_known or history.is_latest or keyed_name(item.name) or is_keyed(history.settings):
         return None
     present = [path for path, each in history.files.items() if each.state == State.LOADED]
+    unmarked = without_correction_mark(item.name)
     for path in (*present, *(ledger.loads if history.settings.mode == "append" else ())):
-        is_original = without_correction_mark(path) == without_correction_mark(
-            item.name
-        ) and not is_marked_as_corrected(path)
-        if is_original and (
-            path in ledger.loads or not forgotten(Item(path, history.files[path].digest), history)
-        ):
-            return Skip(
-                State.REFUSED,
-                refusal=Code.NAMED_AS_CORRECTION(**ways_out_values(ledger.folder, item.name, path)),
-            )
+        if without_correction_mark(path) != unmarked or is_marked_as_corrected(path):
+            continue
+        if path in ledger.loads or not forgotten(Item(path, history.files[path].digest), history):
+            why = Code.NAMED_AS_CORRECTION(**ways_out_values(ledger.folder, item.name, path))
+            return Skip(State.REFUSED, refusal=why)
     return None
 
 
@@ -323,16 +335,3 @@ def _comes_from(name: str, old: str, history: History) -> bool:
     if history.has_snapshots:
         return not any(is_later_in_series(name, loaded) for loaded in history.ledger.loads)
     return old not in history.names or is_named_as_copy(name, old)
-
-
-def corrected_when_unpacked(item: Item, history: History) -> Correction | None:
-    """Find the correction of loaded content that was made to a copy which is packed otherwise.
-
-    Such as to jan.csv, after it was unpacked from the loaded all.zip or jan.csv.gz.
-    """
-    correction = history.repacked.get(item.content)
-    if correction and unpacked_name(correction.name) == unpacked_name(item.name):
-        are_both_loose = item.name in history.files and correction.name == correction.file
-        if not are_both_loose or uncompressed(item.name) == uncompressed(correction.name):
-            return correction
-    return None
