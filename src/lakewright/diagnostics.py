@@ -737,6 +737,10 @@ class Code(Enum):
         "Run again when it has finished. If it has died, its lease lapses within {seconds:g} seconds.",
     )
     LEASE_LOST = "This run lost its lease: {cause}", "Run again to finish the work."
+    WORKER_DIED = (
+        "a worker process ended with status {status} before its task was done",
+        "Run again. If memory ran out, set OMP_NUM_THREADS to run fewer tasks at once.",
+    )
     SPARK_TASK_FAILED = "a Spark task failed: {cause}", "Spark's log has the details."
     SPARK_MODULE_MISSING = (
         "a Spark task failed: {cause}",

@@ -19,6 +19,8 @@ from lakewright.infer.erasures import Trace, erased_rows, trace_in
 from lakewright.infer.plan import Plan, PlanInput, Projection, SheetId
 from lakewright.infer.planner import make_plan
 from lakewright.infer.profile import FileProfile, SheetProfile
+from lakewright.limits import MIB
+from lakewright.read.formats import is_read_in_python
 from lakewright.read.sheet import BadRow, RowError, RowErrors
 from lakewright.schema.contract import Contract
 from lakewright.schema.names import LINE_COLUMN, LOADED_AT_COLUMN, SHEET_COLUMN, SOURCE_COLUMN
@@ -59,6 +61,12 @@ class ConvertTask:
     names_members: bool = False
     """Give an archive's rows the source archive/member, so that its members can be compared."""
     loaded_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    @property
+    def holds_the_gil(self) -> bool:
+        """Say whether it has enough work for Python to be worth an interpreter of its own."""
+        settings = self.plan_input.settings_of(self.plan_input.folder)
+        return sum(split.bytes for split in self.splits if is_read_in_python(split.source, settings)) > MIB
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Run tasks on threads. Arrow does the work outside the interpreter's lock."""
+"""Run tasks on this machine: on threads where Arrow does the work, and in processes where Python does."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -6,23 +6,44 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import pyarrow as pa
 
 from lakewright.engines.base import Result, Task
+from lakewright.engines.memory import memory_bytes
+from lakewright.engines.workers import Interpreters
+from lakewright.limits import MIB
+
+_DRIVER_BYTES = 256 * MIB
+_WORKER_BYTES = 384 * MIB  # a task on large files, with room for a process of its own
 
 
 class LocalEngine:
+    """Runs a task on each core, as far as the memory goes.
+
+    A task whose `holds_the_gil` is true may run in another process, so it and its result must pickle.
+    """
+
     is_local = True
 
     def __init__(self) -> None:
-        self.workers: int = pa.cpu_count()
+        self.workers: int = max(min(pa.cpu_count(), (memory_bytes() - _DRIVER_BYTES) // _WORKER_BYTES), 1)
         self._pool = ThreadPoolExecutor(self.workers, "lakewright-task")
+        self._interpreters = Interpreters(self.workers - 1)
 
     def map(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
-        futures = [self._pool.submit(function, task) for task in tasks]
+        futures = [self._pool.submit(self._run, function, task) for task in tasks]
         try:
             for future in futures:
                 yield future.result()
+        except (KeyboardInterrupt, SystemExit):
+            self._interpreters.stop()
+            raise
         finally:
             # After a failure, no task may go on writing to a staging folder that is being cleared.
             wait([future for future in futures if not future.cancel()])
 
     def stop(self) -> None:
+        self._interpreters.stop()
         self._pool.shutdown(cancel_futures=True)
+
+    def _run(self, function: Callable[[Task], Result], task: Task) -> Result:
+        if getattr(task, "holds_the_gil", False):
+            return self._interpreters.run(function, task)
+        return function(task)

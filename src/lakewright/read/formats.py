@@ -1,5 +1,6 @@
 """The table of formats, and the way from a source to the reader of its format."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -37,6 +38,14 @@ READERS: dict[Format, Reader] = {
     "dms": Reader("lakewright.read.dms", is_text=False),
     "csv": Reader("lakewright.read.delimited.reader", lambda _: True),
 }
+
+_PYTHON_FORMATS = frozenset({"excel", "skill-profiles", "xml", "eurlex"})
+_PYTHON_SUFFIX = re.compile(r"\.(xml|json|xls[xmb]?|f?ods|html?)(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
+
+
+def is_read_in_python(name: str, settings: TableSettings) -> bool:
+    """Guess whether Python, and not Arrow, does most of a file's reading. A wrong guess only costs time."""
+    return settings.format in _PYTHON_FORMATS or bool(_PYTHON_SUFFIX.search(name))
 
 
 def read_sheets(source: Source, span: Span | None = None) -> Iterator[Sheet]:
