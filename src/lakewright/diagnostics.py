@@ -418,7 +418,7 @@ class Code(Enum):
     )
     STRAY_VALUES = (
         "{count:count stray value} among its {others} ({examples})",
-        "correct the strays and run with --rebuild, or set types or null_values",
+        "correct them and run again, or if the column is really text, declare it `string` under types",
     )
     READ_UNLIKE_OTHER_FILES = "column {columns:list} is read {reading}, unlike in some other files"
     READ_LIKE_OTHER_FILES = (

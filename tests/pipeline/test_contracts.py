@@ -112,8 +112,8 @@ def test_on_new_column_refuse_holds_the_file_until_the_settings_name_the_column(
     assert lake.column("c") == [None, 5]
 
 
-def test_rebuild_infers_anew_once_the_strays_are_corrected(lake):
-    lake.load({"t/a.csv": values(1, 2, "3x")})
+def test_rebuild_infers_anew_once_text_is_corrected(lake):
+    lake.load({"t/a.csv": values(1, "2x", "3x")})
     lake.load({"t/a.csv": values(1, 2, 3)})
     assert lake.column("v") == ["1", "2", "3"]
     lake.run(rebuild=True)
@@ -288,3 +288,29 @@ def test_a_file_that_is_read_unlike_the_others_is_named(lake):
 def test_a_query_does_not_round_a_literal_to_milliseconds(lake):
     lake.load({"t/a.csv": values("2024-01-31 12:00:00", "2024-02-01 00:00:00")})
     assert len(lake.query("FROM t WHERE v <= '2024-01-31 23:59:59.999999'")) == 1
+
+
+@pytest.mark.parametrize("together", [True, False])
+@pytest.mark.parametrize(
+    ("good", "typo", "kind"),
+    [
+        ("1.200,50", "4O,00", "decimal128(18, 2)"),
+        ("25.01.2026", "32.01.2026", "date32[day]"),
+        ("5 €", "5 $", "int64"),
+    ],
+)
+def test_correcting_a_typo_of_the_first_load_gives_the_column_its_type(lake, together, good, typo, kind):
+    files = {"t/a.csv": f"id;v\n1;{good}\n2;{typo}\n", "t/b.csv": f"id;v\n3;{good}\n4;N/A\n"}
+    for some in [files] if together else [dict([each]) for each in files.items()]:
+        assert (lake.load(some).ok, lake.types()["v"]) == (True, "string")
+    lake.remove("t/b.csv")
+    assert lake.load({"t/a.csv": f"id;v\n1;{good}\n2;{good}\n"}).ok
+    assert (lake.types()["v"], lake.quarantined()) == (kind, [])
+    assert lake.query("SELECT count(v) AS n, count(DISTINCT v) AS kinds FROM t").to_pylist() == [
+        {"n": 3, "kinds": 1}
+    ]
+
+
+def test_a_json_string_among_numbers_stays_text_when_more_rows_come(lake):
+    lake.load({"t/a.jsonl": '{"v": 1}\n{"v": 2}\n{"v": "3"}\n'})
+    assert (lake.load({"t/b.jsonl": '{"v": 4}\n'}).ok, lake.types()["v"]) == (True, "string")

@@ -314,3 +314,25 @@ def test_an_erased_key_that_is_known_only_by_its_hash_does_not_come_back(lake, m
         lake.configure(key=["no"], mask={"no": "hash"}, rename={"id": "no"})
     assert [each.code for each in lake.run(rebuild=True).refusals] == ["mask_hides_erased_keys"]
     assert lake.traces("first@") == []
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"mask": {"n": "hash"}}, {"drop": ["n"]}, {"types": {"n": "string"}}, {"rename": {"n": "number"}}],
+)
+@pytest.mark.parametrize(
+    ("value", "spelt", "other"),
+    [
+        ("1234500", "1.234.500", "7"),
+        ("10.5", "10,500", "1,25"),
+        ("2001-02-03", "03/02/2001", "25/02/2001"),
+    ],
+)
+def test_an_erased_value_stays_out_in_any_spelling_once_its_column_loses_its_type(
+    lake, change, value, spelt, other
+):
+    lake.load({"t/a.csv": f"id;n\n1;{spelt}\n2;{other}\n"})
+    assert lake.erase("t", "n", value).rows == 1
+    lake.configure(**change)
+    assert (lake.run().ok, ids(lake)) == (True, [2])
+    assert (lake.load({"t/b.csv": f"id;n\n3;{spelt}\n"}).ok, ids(lake)) == (True, [2])

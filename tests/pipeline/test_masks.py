@@ -104,3 +104,27 @@ def test_the_key_comes_from_secrets_manager(lake, moto_endpoint, monkeypatch, tm
     lake.configure(mask=MASK)
     lake.load({"t/a.csv": PEOPLE})
     assert lake.column("e_mail") == HASHES
+
+
+@pytest.mark.parametrize(
+    ("spelt", "other"),
+    [("10.5", "2.25"), ("03.02.2001", "25.02.2001"), ("2026-01-02T10:00:00", "2026-01-03")],
+)
+def test_a_key_that_is_hashed_after_its_files_have_gone_still_meets_its_newer_rows(lake, spelt, other):
+    lake.configure(key=["k"])
+    lake.load({"t/a.csv": f"k,v\n{spelt},1\n{other},1\n"})
+    lake.remove("t/a.csv")
+    lake.configure(key=["k"], mask={"k": "hash"})
+    assert lake.run().ok
+    for rebuild in (False, True):
+        assert lake.load({"t/b.csv": f"k,v\n{spelt},2\nnone,3\n"}, rebuild=rebuild).ok
+        assert sorted(lake.column("v")) == [1, 2, 3]
+    assert hashed("none") in lake.column("k")
+    assert lake.erase("t", "k", spelt).rows == 1
+
+
+def test_a_key_whose_files_are_all_there_is_hashed_as_they_spell_it(lake):
+    lake.configure(key=["k"])
+    lake.load({"t/a.csv": "k,v\n10.5,1\n"})
+    lake.configure(key=["k"], mask={"k": "hash"})
+    assert (lake.run().ok, lake.column("k")) == (True, [hashed("10.5")])

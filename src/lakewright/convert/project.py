@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from lakewright.diagnostics import Code
 from lakewright.infer.nodes import VALUE_KEY, Key, Node
 from lakewright.infer.plan import ColumnMapping
+from lakewright.infer.spelling import standard_spelling
 from lakewright.read.sheet import RowError, RowErrors
 from lakewright.schema.contract import Convention, arrow_type
 from lakewright.schema.types import STRING
@@ -74,7 +75,8 @@ def _lists(items: pa.Array, lengths: pa.Array, absent: pa.Array | None) -> pa.Ar
 def _leaf(node: Node, mapping: ColumnMapping, path: str) -> tuple[pa.Array, RowErrors]:
     assert node.values is not None
     if mapping.mask:
-        return mapping.mask.apply(node.values), {}
+        read_as = mapping.mask.read_as
+        return mapping.mask.apply(standard_spelling(node, read_as) if read_as else node.values), {}
     target = mapping.target
     wanted = arrow_type(target.scalar)
     if node.values.type == wanted or target.scalar == STRING:

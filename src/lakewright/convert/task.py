@@ -209,6 +209,7 @@ class _Task:
         plan_input = self._task.plan_input
         erasures = plan_input.erasures_of(projection.table)
         erased = batch.erased(erasures) | erased_rows(erasures, columns)
+        erased.update(row for each in erasures for row in each.respelt_rows(batch.nodes, columns))
         self.result.erased.update(batch.sheet_at(index).id for index in erased)
         is_secret = bool(plan_input.settings_of(projection.table).secret_columns)
         rows = []

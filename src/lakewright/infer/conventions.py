@@ -36,10 +36,12 @@ def usual_for(counts: ValueCounts) -> Convention:
 def reads_alike(
     columns: Sequence[tuple[ValueCounts, bool]], given: Convention, usual_mark: str | None
 ) -> bool:
-    """Say whether every subset of these columns' rows would get the same conventions as all of them.
+    """Say whether every subset of these columns' rows would get the conventions and strays of all.
 
     Each column comes with whether its format writes numbers with a point.
     """
+    if any(counts.may_have_typos for counts, _ in columns):
+        return False
     traits = {trait for counts, native in columns for trait in counts if not (native and trait.point)}
     marks = {"." if trait.point else "," for trait in traits if bool(trait.point) != bool(trait.comma)}
     orders = {trait.day_first for trait in traits if trait.day_first != trait.month_first}

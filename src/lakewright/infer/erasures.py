@@ -6,14 +6,19 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property, reduce
 from hashlib import sha256
-from itertools import chain
+from itertools import chain, zip_longest
+from operator import or_
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lakewright.infer.nodes import Key, Node
+from lakewright.infer.spelling import typed_values
+from lakewright.schema.contract import ColumnType, Contract, Convention, Votes, walk
 from lakewright.schema.names import identity
 from lakewright.settings.model import TableSettings
+from lakewright.values.casting import Target
 
 _WORD = re.compile(r"\w+(?:[.@+-]\w+)*")
 _DISTINCTIVE_LENGTH = 6
@@ -61,6 +66,8 @@ class Erasure:
     """Of the values to look for in bare text. Keys are not looked for there."""
     has_masked_keys: bool = False
     """It knows some keys only as `mask` hashed them."""
+    targets: tuple[Target | None, ...] = ()
+    """How each column was read when it last had a type, to know its values in any spelling after that."""
 
     @cached_property
     def _known(self) -> frozenset[str]:
@@ -71,17 +78,48 @@ class Erasure:
         lengths = {len(text.strip()) for text in texts if is_sought_in_text}
         return replace(self, digests=digests, lengths=tuple(sorted(lengths.union(self.lengths))))
 
+    def with_types_of(self, contract: Contract, settings: TableSettings) -> "Erasure":
+        """Remember the types that its columns have now."""
+        types = {path: column.type for path, column in walk(contract.columns)}
+        of_table = reduce(or_, (each.votes for each in types.values()), Votes()).unanimous
+        given = Convention(settings.decimal_mark, settings.day_first)
+        targets = []
+        for path, earlier in zip_longest(self.columns, self.targets):
+            kind = types.get(".".join(step.name for step in path), ColumnType())
+            convention = given.or_else(kind.votes.unanimous, of_table)
+            targets.append(Target.of(kind, convention, settings.timezone) or earlier)
+        return replace(self, targets=tuple(targets) if any(targets) else ())
+
     def rows(self, nodes: Mapping[Key, Node], is_stored: bool) -> list[int]:
         """Return the rows that hold one of its values. Stored rows go by name, and a file's by header."""
-        found = [_leaf(nodes, path, is_stored) for path in self.columns]
+        return self._rows([_leaf(nodes, path, is_stored) for path in self.columns], ())
+
+    def respelt_rows(self, nodes: Mapping[Key, Node], columns: Mapping[str, pa.Array]) -> list[int]:
+        """Return a file's rows that hold a value in any spelling, if `columns` have lost its type."""
+        names = {path[0].name for path in self.columns}.intersection(columns)
+        stored = {(name, 0): Node(columns[name], _AS_STORED) for name in names}
+        now = (
+            _leaf(stored, path, True)
+            for path, target in zip(self.columns, self.targets, strict=False)
+            if target
+        )
+        if all(leaf and leaf.node.array.type != pa.string() for leaf in now):
+            return []
+        return self._rows([_leaf(nodes, path, False) for path in self.columns], self.targets)
+
+    def _rows(self, found: Sequence["_Leaf | None"], targets: Sequence[Target | None]) -> list[int]:
         leaves = [each for each in found if each]
         if len(leaves) < len(found) or (len(leaves) > 1 and any(parents for _, parents in leaves)):
             return []
-        texts = pc.dictionary_encode(joined_texts([values for values, _ in leaves]))
+        values = [
+            typed_values(leaf.node, target) if target else leaf.node.values
+            for leaf, target in zip_longest(leaves, targets)
+        ]
+        texts = pc.dictionary_encode(joined_texts(values))
         known, digest = self._known, self._digest
         is_erased = pa.array([digest(text) in known for text in texts.dictionary.to_pylist()], pa.bool_())
         positions = pc.indices_nonzero(is_erased.take(texts.indices))
-        return list(reduce(lambda inner, outer: outer.take(inner), leaves[0][1], positions).to_pylist())
+        return list(reduce(lambda inner, outer: outer.take(inner), leaves[0].parents, positions).to_pylist())
 
     def trace_in(self, text: str) -> Trace:
         """Look for its values as whole words, so that ann@x.org is not found in jo.ann@x.org."""
@@ -126,10 +164,13 @@ def _spelt(values: pa.Array) -> pa.Array:
     return texts
 
 
-def _leaf(
-    nodes: Mapping[Key, Node], path: Sequence[ErasedField], is_stored: bool
-) -> tuple[pa.Array, list[pa.Array]] | None:
-    """Return the values at a path, and for each list around them, from the innermost, their parents."""
+class _Leaf(NamedTuple):
+    node: Node
+    parents: list[pa.Array]
+    """For each list around the values, from the innermost, the parent of each item."""
+
+
+def _leaf(nodes: Mapping[Key, Node], path: Sequence[ErasedField], is_stored: bool) -> _Leaf | None:
     parents: list[pa.Array] = []
     node = None
     for step in path:
@@ -139,4 +180,4 @@ def _leaf(
             parents.insert(0, pc.list_parent_indices(node.array))
             node = node.items
         nodes = node.fields or {}
-    return None if node is None or node.values is None else (node.values, parents)
+    return None if node is None or node.values is None else _Leaf(node, parents)

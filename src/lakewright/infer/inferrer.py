@@ -46,7 +46,9 @@ class TypeInferrer:
         sheets: Sequence[SheetProfile],
         samples: Samples,
         settings: TableSettings,
+        carries_rows: bool = False,
     ) -> None:
+        self._carries_rows = carries_rows
         self._sheets = {sheet.id: sheet for sheet in sheets}
         self._samples = samples
         self._settings = settings
@@ -56,6 +58,7 @@ class TypeInferrer:
         self._with_short_years: set[str] = set()
         proofs: dict[SheetId, list[Convention]] = {sheet.id: [] for sheet in sheets}
         for leaf in leaves(columns):
+            stored = self._stored[leaf.path] = self._stored_counts(set(self.stored_samples(leaf).values()))
             own = [] if self._is_text(leaf) else [(sheet, _vote(profile)) for sheet, profile in leaf.profiles]
             for sheet, vote in own:
                 proofs[sheet].append(vote)
@@ -63,7 +66,6 @@ class TypeInferrer:
             votes = reduce(or_, remembered, Votes.of(vote for _, vote in own))
             earlier = _before_rebuild(leaf)
             self._votes[leaf.path] = earlier.votes if earlier and votes == Votes() else votes
-            stored = self._stored[leaf.path] = self._stored_counts(set(self.stored_samples(leaf).values()))
             all_counts = (*(counts for counts, _ in stored), *(each.counts for _, each in leaf.profiles))
             if any(counts.has_short_years for counts in all_counts):
                 self._with_short_years.add(leaf.path)
@@ -91,7 +93,7 @@ class TypeInferrer:
 
     def decide(self, leaf: ResolvedColumn) -> Decision:
         if leaf.mask:
-            return Decision(ColumnType(STRING, True, True), Code.MASKED(mask=leaf.mask))
+            return Decision(self._masked_type(leaf), Code.MASKED(mask=leaf.mask))
         observed = [(profile.counts, self.own_convention(sheet, profile)) for sheet, profile in leaf.profiles]
         observed += self._stored[leaf.path]
         values = values_of((counts, self.convention(leaf, own)) for counts, own in observed)
@@ -149,6 +151,15 @@ class TypeInferrer:
                 elif usual.decimal_mark != used.decimal_mark:
                     yield sheet, Assumption(reading, "decimal_mark")
 
+    def _masked_type(self, leaf: ResolvedColumn) -> ColumnType:
+        """A key whose stored rows are hashed as typed values goes on being hashed so, or it would split."""
+        if hashed := next((each.column.type for each in leaf.stored if each.column.type.hashed_as), None):
+            return replace(hashed, settled=True)
+        stored = _settled_type(leaf)
+        if stored and stored.scalar != STRING and self._carries_rows and leaf.path in self._settings.key:
+            return replace(stored, scalar=STRING, hashed_as=stored.scalar)
+        return ColumnType(STRING, True, True)
+
     def _is_text(self, leaf: ResolvedColumn) -> bool:
         """Say whether a column is bound to be text, so that a "38,40" in it proves no convention."""
         if leaf.mask:
@@ -157,7 +168,8 @@ class TypeInferrer:
             return declared == STRING
         if stored_type := _settled_type(leaf):
             return stored_type.scalar == STRING
-        return not _before_rebuild(leaf) and any(profile.counts.strays for _, profile in leaf.profiles)
+        counts = (*(each for each, _ in self._stored[leaf.path]), *(each.counts for _, each in leaf.profiles))
+        return not _before_rebuild(leaf) and any(each.strays for each in counts)
 
     def _declared(self, leaf: ResolvedColumn) -> Scalar | None:
         if name := self._settings.types.get(leaf.path):

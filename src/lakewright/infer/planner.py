@@ -40,10 +40,13 @@ class _Planner:
         self._settings = plan_input.settings_of(table)
         samples = plan_input.samples.get(table, {})
         sampled = frozenset(path for columns in samples.values() for path in columns)
-        resolver = ColumnResolver(plan_input.contracts.get(table, Contract()), self._settings, sampled)
+        contract = plan_input.contracts.get(table, Contract())
+        resolver = ColumnResolver(contract, self._settings, sampled)
         self._resolved = resolver.resolve({sheet.id: sheet.columns for sheet in sheets})
         self._leaves = list(leaves(self._resolved))
-        self._inferrer = TypeInferrer(self._resolved, sheets, samples, self._settings)
+        self._inferrer = TypeInferrer(
+            self._resolved, sheets, samples, self._settings, not contract.provisional
+        )
         self._decisions = {leaf.path: self._inferrer.decide(leaf) for leaf in self._leaves}
         self._stored_samples = {leaf.path: self._inferrer.stored_samples(leaf) for leaf in self._leaves}
 
@@ -85,7 +88,10 @@ class _Planner:
     def _mask(self, column: ResolvedColumn) -> Mask | None:
         if not column.mask or column.fields or column.dropped:
             return None
-        return Mask(None if column.mask == REDACT else self._mask_key)
+        if column.mask == REDACT:
+            return Mask()
+        kind, convention = self._type_of(column), self._inferrer.convention(column, Convention())
+        return Mask(self._mask_key, Target.of(kind, convention, self._settings.timezone))
 
     def _mapping(
         self, column: ResolvedColumn, key: Key | None, convention: Convention, fields: Sequence[ColumnMapping]

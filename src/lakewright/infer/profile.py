@@ -64,6 +64,13 @@ class ValueCounts:
         return self.count(lambda trait: trait.is_text)
 
     @property
+    def may_have_typos(self) -> bool:
+        """Whether a few values differ from the rest in kind, or some in their unit."""
+        kinds = {trait.kind for trait in self if not trait.is_null}
+        units = {trait.unit for trait in self if trait.unit}
+        return max(len(kinds), len(units)) > 1 and self.strays <= FEW_STRAYS
+
+    @property
     def is_mostly_typed(self) -> bool:
         return self.count(lambda trait: not trait.is_text and not trait.is_null) > self.strays
 

@@ -197,9 +197,7 @@ def _as_number(values: Sequence[Value]) -> Decision:
     unit = _unit(values, None)
     if other := next((value for value in values if not has_unit(value.trait, unit)), None):
         usual = next(value for value in values if value.trait.unit == unit)
-        return Decision(
-            ColumnType(STRING, True), Code.MIXED_UNITS(example=usual.example, other_example=other.example)
-        )
+        return Decision(ColumnType(), Code.MIXED_UNITS(example=usual.example, other_example=other.example))
     extent = _Extent()
     for value in values:
         extent = extent.including(value)
@@ -214,16 +212,21 @@ def _as_number(values: Sequence[Value]) -> Decision:
 
 
 def _as_text(values: Sequence[Value]) -> Decision:
+    """Leave a column with a few stray values unsettled, so that correcting them gives it its type."""
     text = ColumnType(STRING, True)
     if code := next((value for value in values if value.trait.kind == "code"), None):
         return Decision(text, Code.CODES(example=code.example))
     sizes: Counter[str] = Counter()
     for value in values:
         sizes["text" if value.family == "text" else value.trait.kind] += value.times
-    usual, times = sizes.most_common(1)[0]
+    usual, times = max(sizes.items(), key=lambda each: (each[1], each[0] != "text"))
     strays = [value for value in values if value.family == "text" or value.trait.kind != usual]
     count = sum(value.times for value in strays)
-    if usual == "text" or count > FEW_STRAYS or count >= times:
+    if usual == "text" or count > FEW_STRAYS or count > times:
+        return Decision(text, Code.TEXT())
+    if not any(value.trait.quoted for value in strays):  # Stored text no longer shows that "5" had quotes.
+        text = ColumnType()
+    if count == times:
         return Decision(text, Code.TEXT())
     examples = ", ".join(repr(value.example[:40]) for value in strays[:3])
     others = {"number": "numbers", "temporal": "dates", "boolean": "booleans"}[usual]

@@ -14,6 +14,8 @@ from lakewright.diagnostics import Code
 from lakewright.engines.choice import open_engine
 from lakewright.errors import HeldBackError, UsageError
 from lakewright.infer.erasures import ErasedField, Erasure, Trace, erased_rows, joined_texts
+from lakewright.infer.nodes import Node
+from lakewright.infer.spelling import standard_spelling
 from lakewright.model import Receipt, TableRun
 from lakewright.pipeline.context import Context, open_catalog
 from lakewright.pipeline.keys import derive_tables
@@ -26,6 +28,7 @@ from lakewright.schema.names import SOURCE_COLUMN, identity
 from lakewright.schema.types import STRING
 from lakewright.settings.formats import FIXED_TABLES
 from lakewright.settings.load import read_settings
+from lakewright.settings.model import TableSettings
 from lakewright.sources.models import all_models
 from lakewright.storage.base import Storage
 from lakewright.tables.folders import missing_parts
@@ -33,6 +36,7 @@ from lakewright.tables.index import TableIndex
 from lakewright.tables.ledger import Ledger, Part, State, ledger_folders, read_ledger
 from lakewright.tables.runs import save_run
 from lakewright.tables.version import part_file, read_consistently
+from lakewright.values.casting import Target
 from lakewright.values.masks import REDACT, Mask
 from lakewright.words import listed, suggestion
 from lakewright.zones import CURATED, LOG, QUARANTINE
@@ -201,6 +205,8 @@ def _spellings(place: str, column: Column, value: str) -> set[str]:
     if column.mask:
         check_key(key := read_key(), place, column)
         spellings = [value, value.strip(), *([value.strip().lower()] if "@" in value else [])]
+        if target := Target.of(column.type, column.type.votes.unanimous, None):
+            spellings += standard_spelling(Node(given, TableSettings()), target).to_pylist()
         return {value, *Mask(key).apply(pa.array(spellings)).to_pylist()}
     if column.type.scalar == STRING:
         return {value}

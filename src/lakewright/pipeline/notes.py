@@ -128,7 +128,8 @@ def schema_changes(before: Contract, after: Contract) -> Iterator[str]:
             if path not in moved.values():
                 yield f"new column {path} ({column.type_name})"
         elif old[path].mask != column.mask:
-            yield f"column {path} is " + (f"masked ({column.mask})" if column.mask else "no longer masked")
+            how = column.mask.partition(":")[0]
+            yield f"column {path} is " + (f"masked ({how})" if how else "no longer masked")
         elif old[path].type_name != column.type_name and not (
             old[path].fields and old[path].lists == column.lists
         ):

@@ -162,6 +162,7 @@ def load_state(context: Context, folder: Folder, ledger: Ledger) -> FolderState:
     if accepted := {source: files[source] for source in context.accept & files.keys()}:
         ledger = _accepting(ledger, accepted)
         files |= {source: files[source].marked(State.LOADED) for source in accepted if files[source].stamp}
+    ledger = _with_erased_types(ledger, settings)
     missing = frozenset(path for table in ledger.tables for path in missing_parts(storage, ledger, table))
     state = FolderState(
         settings, ledger, files, edited, missing, settings_changed, context.rebuild, context.mask_key
@@ -185,6 +186,17 @@ def _accepting(ledger: Ledger, accepted: Mapping[str, FileRecord]) -> Ledger:
     forgotten = tuple(each for each in ledger.forgotten if each.digest not in digests)
     now = {source: record.digest for source, record in accepted.items()}
     return ledger.model_copy(update={"accepted": ledger.accepted | now, "forgotten": forgotten})
+
+
+def _with_erased_types(ledger: Ledger, settings: Settings) -> Ledger:
+    """Note the types of the columns with erased values, as this run may mask or drop them."""
+    erasures = tuple(
+        each.with_types_of(table.loaded_contract.contract(), settings.of(ledger.folder, each.table))
+        if (table := ledger.tables.get(each.table))
+        else each
+        for each in ledger.erasures
+    )
+    return ledger.model_copy(update={"erasures": erasures})
 
 
 def reading_hash(settings: Settings, ledger: Ledger) -> str:

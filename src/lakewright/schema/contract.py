@@ -84,6 +84,8 @@ class ColumnType:
     votes: Votes = field(default_factory=Votes)
     zoned: bool | None = None
     """Whether its times came with offsets. None if that is not known, or `timezone` reconciles both kinds."""
+    hashed_as: Scalar | None = None
+    """Of a hashed key: the type that its values are read as first. The fields above describe that type."""
     before_rebuild: "ColumnType | None" = None
     """The type that it keeps if a rebuild would make it text. It is never stored."""
 
@@ -187,6 +189,8 @@ class Contract:
         """Unsettle every type, or only those that changed settings could change: text and declared ones."""
 
         def reset(column_type: ColumnType) -> ColumnType:
+            if column_type.hashed_as:
+                return replace(column_type, settled=False)
             if column_type.declared or column_type.scalar == STRING:
                 return ColumnType()
             return ColumnType(before_rebuild=column_type) if every_type else column_type

@@ -27,6 +27,7 @@ class ColumnEntry(Frozen):
     declared: bool = False
     dropped: bool = False
     mask: str = ""
+    hashed_as: TypeName | None = None
     unit: str = ""
     digits: int = 0
     decimal_marks: tuple[str, ...] = ()
@@ -46,6 +47,7 @@ class ColumnEntry(Frozen):
             declared=column_type.declared,
             dropped=column.dropped,
             mask=column.mask,
+            hashed_as=str(column_type.hashed_as) if column_type.hashed_as else None,
             unit=column_type.unit,
             digits=column_type.digits,
             decimal_marks=tuple(sorted(column_type.votes.decimal_marks)),
@@ -58,8 +60,9 @@ class ColumnEntry(Frozen):
     def column(self) -> Column:
         scalar = Scalar.parse(self.type) if self.type else STRING
         votes = Votes(frozenset(self.decimal_marks), frozenset(self.day_first))
+        hashed_as = Scalar.parse(self.hashed_as) if self.hashed_as else None
         column_type = ColumnType(
-            scalar, self.type is not None, self.declared, self.unit, self.digits, votes, self.zoned
+            scalar, self.type is not None, self.declared, self.unit, self.digits, votes, self.zoned, hashed_as
         )
         headings = tuple(Heading(header, cleaned) for cleaned, header in self.headers.items())
         fields = tuple(entry.column() for entry in self.fields)

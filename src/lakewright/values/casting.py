@@ -7,12 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lakewright.diagnostics import Code, Diagnostic
-from lakewright.schema.contract import Convention, arrow_type
+from lakewright.schema.contract import ColumnType, Convention, arrow_type
 from lakewright.schema.types import (
     BIGINT,
     BOOLEAN,
     DATE,
     MAX_DIGITS,
+    STRING,
     TIMESTAMP,
     TIMESTAMP_MICROS,
     Scalar,
@@ -44,6 +45,13 @@ class Target:
     """The zone of times that have no offset."""
     zoned: bool | None = None
     """Whether the column's times have offsets, where only one kind may stand in it."""
+
+    @classmethod
+    def of(cls, kind: ColumnType, convention: Convention, timezone: str | None) -> "Target | None":
+        """Return how a column's values are read, also if they are then hashed. Text has no target."""
+        scalar = kind.hashed_as or kind.scalar
+        zone = timezone if scalar.name == "timestamp" else None
+        return None if scalar == STRING else cls(scalar, kind.unit, kind.declared, convention, zone)
 
 
 def cast(cells: Cells, target: Target, column: str) -> tuple[pa.Array, dict[int, Diagnostic]]:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lakewright.values.casting import Target
+
 REDACT = "redact"
 _REDACTED = "***"
 
@@ -15,6 +17,8 @@ class Mask:
     """With a key it hashes, and without one it redacts."""
 
     key: bytes | None = field(default=None, repr=False)
+    read_as: Target | None = None
+    """If given, cells are hashed in the standard spelling of this type, and not as their file has them."""
 
     @property
     def name(self) -> str:
