@@ -1,28 +1,20 @@
-"""The `lakewright` command."""
+"""The `lakewright` command, and the two commands that only set a lake up: link and schema."""
 
+import json
 import os
 import sys
 from typing import Annotated
 
 import typer
 
-from lakewright.cli import (
-    adapter,
-    collect,
-    demo,
-    diff,
-    erase,
-    forget,
-    inspect,
-    link,
-    profiles,
-    query,
-    report,
-    run,
-    schema,
-    status,
-)
-from lakewright.cli.terminal import complain
+from lakewright.api import Lake
+from lakewright.cli import adapter, collect, profiles
+from lakewright.cli.erase import erase
+from lakewright.cli.inspect import inspect
+from lakewright.cli.query import diff, query
+from lakewright.cli.run import demo, forget, run
+from lakewright.cli.status import report, status
+from lakewright.cli.terminal import LakeArgument, complain, console, plain
 from lakewright.engines.process import tune_process
 from lakewright.errors import LakewrightError, UsageError
 
@@ -34,23 +26,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    demo.demo,
-    run.run,
-    inspect.inspect,
-    query.query,
-    diff.diff,
-    status.status,
-    report.report,
-    forget.forget,
-    erase.erase,
-    link.link,
-    schema.schema,
-):
-    app.command()(command)
-app.add_typer(profiles.app, name="profiles")
-app.add_typer(adapter.app, name="adapter")
-app.add_typer(collect.app, name="collect")
+
+
+def link(
+    lake: LakeArgument,
+    database: Annotated[str, typer.Argument(metavar="DATABASE", help="It must exist.", show_default=False)],
+    workgroup: Annotated[str | None, typer.Option(help="The Athena workgroup for query --athena.")] = None,
+) -> None:
+    """Keep a Glue database in step with a lake on S3. A deployed lake is linked already."""
+    Lake(lake).link(database, workgroup)
+    console().print(plain(f"Linked. The next run puts the tables in {database}."))
+
+
+def schema() -> None:
+    """Print the JSON Schema of lakewright.yaml, for an editor to check and complete it."""
+    from lakewright.settings.model import Settings
+
+    typer.echo(json.dumps(Settings.model_json_schema(), indent=2))
 
 
 def _show_version(wanted: bool) -> None:
@@ -68,6 +60,13 @@ def _options(
     ] = False,
 ) -> None:
     pass
+
+
+for command in (demo, run, inspect, query, diff, status, report, forget, erase, link, schema):
+    app.command()(command)
+app.add_typer(profiles.app, name="profiles")
+app.add_typer(adapter.app, name="adapter")
+app.add_typer(collect.app, name="collect")
 
 
 def main() -> None:

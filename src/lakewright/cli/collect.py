@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lakewright.cli import collect_datakiosk, collect_schedules
-from lakewright.cli.progress import progress_count
-from lakewright.cli.terminal import JsonOption, LakeArgument, bullet, complain, console, plain
+from lakewright.cli.terminal import JsonOption, LakeArgument, bullet, complain, console, plain, progress_count
 from lakewright.errors import UsageError
 from lakewright.extras import needing
 from lakewright.words import counted

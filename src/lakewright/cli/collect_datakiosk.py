@@ -5,13 +5,15 @@ from __future__ import annotations
 import json
 import sys
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
+from functools import wraps
+from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -74,11 +76,13 @@ app = typer.Typer(help="Collect a seller's or vendor's analytics from Amazon.", 
 
 @dataclass(frozen=True)
 class Connection:
-    account: str
-    region: Region | None
-    secret: str | None
-    deployment: str | None
-    base_url: str | None
+    """The options by which a command reaches Amazon."""
+
+    account: AccountOption
+    region: RegionOption = None
+    secret: SecretOption = None
+    deployment: AnyDeploymentOption = None
+    base_url: BaseUrlOption = None
 
     @contextmanager
     def session(self) -> Iterator[Session]:
@@ -119,6 +123,21 @@ class Connection:
             yield Collector(storage, DataKiosk(session), account_id(self.account), records)
 
 
+def _connecting_command(command: Callable[..., None]) -> Callable[..., None]:
+    """Add a command that takes the fields of its `connection` as options. Typer has no groups of options."""
+    own, shared = (signature(each, eval_str=True).parameters for each in (command, Connection))
+
+    @wraps(command)
+    def connected(**given: Any) -> None:
+        connection = Connection(**{name: given.pop(name) for name in shared})
+        command(connection=connection, **given)
+
+    account, *optional = shared.values()
+    parameters = [account if name == "connection" else each for name, each in own.items()]
+    connected.__signature__ = Signature([*parameters, *optional])  # type: ignore[attr-defined]
+    return app.command()(connected)
+
+
 def read_request(file: str, account: str, table: str | None, name: str | None) -> Request:
     with needing("collect", FEATURE):
         from lakewright.collectors.datakiosk.pages import Request
@@ -138,23 +157,19 @@ def read_request(file: str, account: str, table: str | None, name: str | None) -
     return Request.of(account_id(account), Query.parse(text), table, name)
 
 
-@app.command()
+@_connecting_command
 def submit(
     lake: LakeArgument,
     query: QueryArgument,
-    account: AccountOption,
+    connection: Connection,
     table: TableOption = None,
     name: NameOption = None,
     and_fetch: _FetchOption = False,
     wait: _WaitOption = _WAIT_SECONDS,
-    region: RegionOption = None,
-    secret: SecretOption = None,
-    deployment: AnyDeploymentOption = None,
-    base_url: BaseUrlOption = None,
 ) -> None:
     """Send a query to Amazon and print its id, or queue it behind one that is open."""
-    request = read_request(query, account, table, name)
-    with Connection(account, region, secret, deployment, base_url).collector(lake) as collector:
+    request = read_request(query, connection.account, table, name)
+    with connection.collector(lake) as collector:
         page = collector.submit(request)
         _warn_if_early(request)
         if page:
@@ -162,15 +177,15 @@ def submit(
         if and_fetch:
             _fetch(collector, [page.query_id] if page else (), wait)
         elif not page:
-            sender = "The deployment" if deployment else "fetch"
+            sender = "The deployment" if connection.deployment else "fetch"
             typer.echo(f"Queued, as another query is open. {sender} sends it in its turn.", err=True)
 
 
-@app.command()
+@_connecting_command
 def backfill(
     lake: LakeArgument,
     query: QueryArgument,
-    account: AccountOption,
+    connection: Connection,
     start: _DayOption,
     end: _DayOption,
     step: Annotated[
@@ -180,58 +195,43 @@ def backfill(
     name: NameOption = None,
     and_fetch: _FetchOption = False,
     wait: _WaitOption = _WAIT_SECONDS,
-    region: RegionOption = None,
-    secret: SecretOption = None,
-    deployment: AnyDeploymentOption = None,
-    base_url: BaseUrlOption = None,
 ) -> None:
     """Queue a query for each window in a range of days, the newest first."""
-    request = read_request(query, account, table, name)
+    request = read_request(query, connection.account, table, name)
     from lakewright.collectors.datakiosk import schedules
     from lakewright.collectors.datakiosk.query import Window
 
     days = Window(start.date(), end.date())
     requests = schedules.backfill(request, days, step)
-    with Connection(account, region, secret, deployment, base_url).collector(lake) as collector:
+    with connection.collector(lake) as collector:
         collector.submit(*requests)
         _warn_if_early(requests[0])
-        rest = "" if and_fetch or deployment else " Run fetch to collect them."
+        rest = "" if and_fetch or connection.deployment else " Run fetch to collect them."
         typer.echo(f"Queued {days} as {counted(len(requests), 'window')}.{rest}")
         if and_fetch:
             _fetch(collector, (), wait)
 
 
-@app.command()
+@_connecting_command
 def fetch(
-    lake: LakeArgument,
-    account: AccountOption,
-    query_ids: _QueryIds = None,
-    wait: _WaitOption = _WAIT_SECONDS,
-    region: RegionOption = None,
-    secret: SecretOption = None,
-    deployment: AnyDeploymentOption = None,
-    base_url: BaseUrlOption = None,
+    lake: LakeArgument, connection: Connection, query_ids: _QueryIds = None, wait: _WaitOption = _WAIT_SECONDS
 ) -> None:
     """Wait for these queries, or all that are open or queued, and store their results in raw/."""
-    with Connection(account, region, secret, deployment, base_url).collector(lake) as collector:
+    with connection.collector(lake) as collector:
         _fetch(collector, query_ids or (), wait)
 
 
-@app.command()
+@_connecting_command
 def cancel(
     lake: LakeArgument,
-    account: AccountOption,
+    connection: Connection,
     query_id: Annotated[str | None, typer.Argument(metavar="[QUERY_ID]", show_default=False)] = None,
     queued: Annotated[bool, typer.Option("--queued", help="Drop all queries that are not sent yet.")] = False,
-    region: RegionOption = None,
-    secret: SecretOption = None,
-    deployment: AnyDeploymentOption = None,
-    base_url: BaseUrlOption = None,
 ) -> None:
     """Cancel a query, at whichever page it is. Nothing of it reaches raw/."""
     if not (query_id or queued):
         raise UsageError("Give a query's id, or --queued")
-    with Connection(account, region, secret, deployment, base_url).collector(lake) as collector:
+    with connection.collector(lake) as collector:
         if queued:
             typer.echo(f"Dropped {counted(collector.clear_queue(), 'queued window')}.")
         if not query_id:
@@ -241,19 +241,12 @@ def cancel(
     console().print(plain(f"{_title(page)}: {ending.rstrip('.')}."))
 
 
-@app.command()
+@_connecting_command
 def status(
-    lake: LakeArgument,
-    account: AccountOption,
-    query_ids: _QueryIds = None,
-    as_json: JsonOption = False,
-    region: RegionOption = None,
-    secret: SecretOption = None,
-    deployment: AnyDeploymentOption = None,
-    base_url: BaseUrlOption = None,
+    lake: LakeArgument, connection: Connection, query_ids: _QueryIds = None, as_json: JsonOption = False
 ) -> None:
     """Show what became of these queries, or of all. Amazon is asked about those that are open."""
-    with Connection(account, region, secret, deployment, base_url).collector(lake) as collector:
+    with connection.collector(lake) as collector:
         named = [page for each in query_ids or () for page in collector.chain(collector.current_page(each))]
         found = [(page, _at_amazon(collector, page)) for page in named or collector.pages()]
         queued = () if query_ids else collector.queue().requests

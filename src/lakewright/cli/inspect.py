@@ -7,8 +7,7 @@ import typer
 from rich.text import Text
 
 from lakewright import api
-from lakewright.cli.rows import as_grid
-from lakewright.cli.terminal import bullet, console, grid, plain
+from lakewright.cli.terminal import as_grid, bullet, console, grid, plain
 from lakewright.words import counted
 
 _TEXT_SHOWN = 40

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.console import Console
 
-from lakewright.cli.progress import progress_count
-from lakewright.cli.terminal import JsonOption, LakeArgument, bullet, complain, console, plain
+from lakewright.cli.terminal import JsonOption, LakeArgument, bullet, complain, console, plain, progress_count
 from lakewright.errors import HeldBackError, UsageError
 from lakewright.extras import needing
 from lakewright.profiles.items import TABLE_NAME

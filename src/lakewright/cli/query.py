@@ -1,4 +1,4 @@
-"""lakewright query"""
+"""The commands that print rows: query and diff."""
 
 import sys
 from enum import StrEnum
@@ -8,14 +8,14 @@ from typing import Annotated
 import typer
 
 from lakewright.api import Lake
-from lakewright.cli.rows import as_grid
-from lakewright.cli.terminal import LakeArgument, console, plain
+from lakewright.cli.terminal import LakeArgument, as_grid, console, plain
 from lakewright.errors import UsageError
 from lakewright.query.text import write_csv, write_json
 from lakewright.words import counted
 
 _ROWS_SHOWN = 200
 _SQL_HELP = "The query, or a .sql file that holds it. Without it, or with -, it is read from standard input."
+_COUNTED = {"added": "added", "removed": "removed", "changed to": "changed"}
 
 
 class Format(StrEnum):
@@ -24,10 +24,14 @@ class Format(StrEnum):
     JSON = "json"
 
 
+_FormatOption = Annotated[Format, typer.Option("--format", "-f", help="How to print the rows.")]
+_WRITERS = {Format.CSV: write_csv, Format.JSON: write_json}
+
+
 def query(
     lake: LakeArgument,
     sql: Annotated[str | None, typer.Argument(metavar="[SQL]", help=_SQL_HELP, show_default=False)] = None,
-    style: Annotated[Format, typer.Option("--format", "-f", help="How to print the rows.")] = Format.TABLE,
+    style: _FormatOption = Format.TABLE,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write to a .csv, .json, .parquet or .xlsx file.")
     ] = None,
@@ -53,7 +57,7 @@ def query(
         cut = f"The first {_ROWS_SHOWN} rows are shown; -o FILE or --format csv gives all"
         out.print(cut if len(result) > _ROWS_SHOWN else counted(len(result), "row"), style="dim")
     else:
-        (write_csv if style is Format.CSV else write_json)(result.to_reader(10_000), sys.stdout)
+        _WRITERS[style](result.to_reader(10_000), sys.stdout)
 
 
 def _read_sql(given: str | None) -> str:
@@ -71,3 +75,28 @@ def _read_sql(given: str | None) -> str:
     if not text.strip():
         raise UsageError("there is no query", fix="Give the SQL, name a .sql file, or pipe it in.")
     return text
+
+
+def diff(
+    lake: LakeArgument,
+    table: Annotated[str, typer.Argument(metavar="TABLE", help="An Iceberg table.", show_default=False)],
+    since: Annotated[
+        str, typer.Argument(metavar="RUN", help="A run's id, or a time in UTC.", show_default=False)
+    ],
+    until: Annotated[
+        str | None, typer.Argument(metavar="[RUN]", help="Another. By default, now.", show_default=False)
+    ] = None,
+    style: _FormatOption = Format.TABLE,
+) -> None:
+    """Show the rows that were added, removed or, in a table with a key, changed after a run."""
+    rows, out = Lake(lake).diff(table, since, until), console()
+    if style is not Format.TABLE:
+        _WRITERS[style](rows.to_reader(10_000), sys.stdout)
+        return
+    if len(rows):
+        out.print(as_grid(rows.slice(0, _ROWS_SHOWN), out.width))
+    counts = {each["values"]: each["counts"] for each in rows["_change"].value_counts().to_pylist()}
+    said = ", ".join(f"{counts[change]:,} {word}" for change, word in _COUNTED.items() if change in counts)
+    if len(rows) > _ROWS_SHOWN:
+        said += f"; the first {_ROWS_SHOWN} rows are shown, and --format csv gives all"
+    out.print(said or "No row differs", style="dim")

@@ -1,16 +1,18 @@
-"""lakewright status"""
+"""The commands that tell how a lake stands: status and report."""
 
 from __future__ import annotations
 
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.console import Console
 from rich.text import Text
 
+from lakewright import zones
 from lakewright.api import Lake
 from lakewright.cli.terminal import (
     JsonOption,
@@ -22,6 +24,7 @@ from lakewright.cli.terminal import (
     plain,
     print_refusals,
 )
+from lakewright.errors import UsageError
 from lakewright.report.verdict import Finding, Kind, about_bad_rows, by_urgency, findings, findings_on
 from lakewright.schema.partitions import PartitionField
 from lakewright.schema.types import describe_unit
@@ -44,6 +47,15 @@ _LINES_SHOWN = 10
 _RUNS_SHOWN = 5
 _COLOURS = {"bad": "red", "warn": "yellow", "due": "yellow"}
 _CHANGES = {"retry": "to try again", "reread": "to read again"}
+_FIX = "Name another file with -o."
+_LAKE_OWNS = (
+    zones.RAW,
+    zones.CURATED,
+    zones.ICEBERG,
+    zones.QUARANTINE,
+    Path(zones.LEDGERS).parent,
+    zones.SETTINGS,
+)
 
 
 def status(
@@ -209,3 +221,33 @@ def _verdict(found: LakeStatus, judged: Sequence[Finding]) -> Text:
     stock = f"{counted(rows, 'row')} in {counted(len(found.tables), 'table')}" if found.tables else ""
     state = ", ".join(map(str, judged)) or ("up to date" if stock else "put files in raw/<table>/")
     return Text(f"{stock or 'No tables yet'}; {state}.", f"bold {_colour(judged)}")
+
+
+def report(
+    lake: LakeArgument,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write the page; - prints it.")
+    ] = Path("lakewright-report.html"),
+) -> None:
+    """Write one self-contained HTML page on the lake's health."""
+    if str(output) == "-":
+        typer.echo(Lake(lake).report().encode(), nl=False)
+        return
+    _check_place(output, lake)
+    page = Lake(lake).report()
+    try:
+        output.write_bytes(page.encode())
+    except OSError as error:
+        raise UsageError(f"cannot be written: {error.strerror}", str(output), _FIX) from None
+    console().print(plain(f"Wrote {output}"), soft_wrap=True)
+
+
+def _check_place(output: Path, lake: str) -> None:
+    """Profiling reads the whole lake, so a wrong place is refused before that."""
+    if output.is_dir():
+        raise UsageError("is a folder", str(output), _FIX)
+    if not output.parent.is_dir():
+        raise UsageError("there is no such folder on this machine", str(output.parent), _FIX)
+    root = Path(lake).expanduser()
+    if any(output.resolve().is_relative_to((root / own).resolve()) for own in _LAKE_OWNS):
+        raise UsageError("the report cannot lie among the lake's own files", str(output), _FIX)

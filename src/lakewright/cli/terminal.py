@@ -1,12 +1,19 @@
-"""Print for people. Text from files is shown as it is, never as markup or control codes."""
+"""Print text, rows and progress for people.
+
+Text from files is shown as it is, never as markup or control codes. Progress goes to standard error, and only
+on a terminal.
+"""
+
+from __future__ import annotations
 
 import signal
 import sys
 import textwrap
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich import box
@@ -16,6 +23,11 @@ from rich.table import Table
 from rich.text import Text
 
 from lakewright.diagnostics import Diagnostic
+from lakewright.query.text import as_text, is_number, python_rows
+from lakewright.words import counted
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 LakeArgument = Annotated[
     str, typer.Argument(metavar="LAKE", help="A folder, or s3://bucket/prefix.", show_default=False)
@@ -24,10 +36,11 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JS
 
 _CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
 _UNLIMITED_WIDTH = 100_000
+_NARROWEST = 20
 
 
 def console() -> Console:
-    """Into a pipe or a log, lines are never wrapped or cut."""
+    """Return the console of standard output. Into a pipe or a log, lines are never wrapped or cut."""
     return Console(highlight=False, width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH)
 
 
@@ -80,3 +93,79 @@ def stop_on_sigterm() -> None:
     """Have SIGTERM unwind the command as Ctrl-C does, so that it releases its leases."""
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+
+def as_grid(table: pa.Table, width: int) -> Table:
+    """Lay out rows with every value exact. If the columns do not fit side by side, each value gets a line."""
+    rows = list(python_rows(table.to_batches()))
+    cells = [
+        [Text("NULL", "dim") if value is None else plain(as_text(value)) for value in row] for row in rows
+    ]
+    names = table.column_names
+    least = (
+        max([len(name), *(min(len(row[n]), _NARROWEST) for row in cells)]) + 2 for n, name in enumerate(names)
+    )
+    if sum(least) <= width or not rows:
+        return grid(names, cells, [n for n in range(len(names)) if any(is_number(row[n]) for row in rows)])
+    lines = (
+        ("" if position else str(number), name, cell)
+        for number, row in enumerate(cells, 1)
+        for position, (name, cell) in enumerate(zip(names, row, strict=True))
+    )
+    return grid(("Row", "Column", "Value"), lines, [0])
+
+
+@contextmanager
+def progress_count(at_first: str, noun: str) -> Iterator[Callable[[int, int], None]]:
+    """Show a spinner with how many things are done, out of how many."""
+    if not sys.stderr.isatty():
+        yield lambda done, due: None
+        return
+    with Console(stderr=True).status(at_first) as status:
+        yield lambda done, due: status.update(f"{done:,} of {counted(due, noun)}")
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str, int, int], None] | None]:
+    try:
+        with _bars() as show:
+            yield show
+    except KeyboardInterrupt:
+        complain("interrupted. Each table is as it was, or published whole; run again to do the rest.")
+        raise
+
+
+@contextmanager
+def _bars() -> Iterator[Callable[[str, int, int], None] | None]:
+    """Show a bar for each table at work."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.progress import (
+        BarColumn,
+        DownloadColumn,
+        Progress,
+        SpinnerColumn,
+        TaskID,
+        TextColumn,
+        TimeElapsedColumn,
+    )
+
+    columns = (
+        SpinnerColumn(),
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        DownloadColumn(),
+        TimeElapsedColumn(),
+    )
+    bars: dict[str, TaskID] = {}
+    lock = threading.Lock()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+
+        def show(table: str, done: int, due: int) -> None:
+            with lock:
+                if table not in bars:
+                    bars[table] = progress.add_task(table)
+                progress.update(bars[table], completed=done, total=due, visible=done < due)
+
+        yield show
