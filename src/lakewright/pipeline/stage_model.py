@@ -74,7 +74,7 @@ def stage_model(
 def _in_duckdb(
     context: Context, sql: str, find_table: Callable[[str], TableVersion], writer: ResultWriter
 ) -> tuple[Contract, list[StagedPart]]:
-    from lakewright.derive.sql import select  # A run that builds nothing does not load DuckDB.
+    from lakewright.derive.duck import select  # A run that builds nothing does not load DuckDB.
 
     with select(sql, find_table, context.storage.filesystem) as reader:
         contract = writer.contract(reader.schema)

@@ -2,14 +2,15 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import duckdb
 import pyarrow as pa
 from pyarrow.fs import FileSystem
 
-from lakewright.derive.duck import BATCH_ROWS, add_view, call_given_text, connect
+from lakewright.derive.duck import add_view, call_given_text, connect, failing_as, message_of, streamed
 from lakewright.diagnostics import Code
 from lakewright.errors import StorageError, UsageError
 from lakewright.tables.version import TableVersion
@@ -48,28 +49,21 @@ def run_sql(
     tables: Sequence[TableVersion],
     consume: Callable[[pa.RecordBatchReader], Result],
 ) -> Result:
-    """Hand the rows to `consume` as they come. What it does not ask for is not worked out."""
-
-    def batches(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
-        try:
-            yield from reader
-        except (duckdb.Error, pa.ArrowException, OSError) as error:
-            raise _worded(error, tables) from None
-
+    """Run a query over these tables, and hand its rows to `consume` as they come."""
+    worded = partial(_worded, tables=tables)
     with connect() as connection:
         connection.execute(f"CREATE SCHEMA {QUARANTINE}")
         for zone, schema in ((QUARANTINE, QUARANTINE), (CURATED, "main")):
             connection.execute(f"USE {schema}")
             for table in (each for each in tables if each.zone == zone):
                 add_view(connection, table, filesystem)
-        try:
+        with failing_as(worded):
             _check_creates_nothing(connection.extract_statements(sql))
             result = connection.sql(sql)
-            reader = pa.table({}).to_reader() if result is None else result.to_arrow_reader(BATCH_ROWS)
-        except (duckdb.Error, pa.ArrowException, OSError) as error:
-            raise _worded(error, tables) from None
-        with reader:
-            return consume(pa.RecordBatchReader.from_batches(reader.schema, batches(reader)))
+        if result is None:
+            return consume(pa.table({}).to_reader())
+        with streamed(result, worded) as rows:
+            return consume(rows)
 
 
 def _check_creates_nothing(statements: Sequence[duckdb.Statement]) -> None:
@@ -88,9 +82,9 @@ def _worded(error: Exception, tables: Sequence[TableVersion]) -> UsageError | St
     if isinstance(error, duckdb.CatalogException) and "Table with name" in message:
         names = [table.name for table in tables if table.zone == CURATED]
         fix = f"The tables are {', '.join(names[:40])}." if names else "Run the lake first: it has no tables."
-        return UsageError(message.partition("!")[0].removeprefix("Catalog Error: "), fix=fix)
+        return UsageError(message_of(error).partition("!")[0], fix=fix)
     if isinstance(error, duckdb.BinderException | duckdb.CatalogException) and _CHANGE.search(message):
         return UsageError("a query cannot change a table", fix="Correct the file in raw/, or forget it.")
     if call := call_given_text(error):
         return UsageError(Code.TEXT_IN_A_CALL(call=call))
-    return UsageError(re.sub(r"^\w+ Error: ", "", message))
+    return UsageError(message_of(error))
