@@ -15,8 +15,7 @@ from infra.eurlex import EurLexSettings
 from infra.profiles import ProfileSettings
 from infra.section import Section
 from lakewright.errors import SettingsError
-from lakewright.settings.load import parse_settings
-from lakewright.settings.mistakes import path_of, worded
+from lakewright.settings.load import parse_settings, path_of, worded
 
 _ENVIRONMENTS = Path(__file__).with_name("environments")
 # A prefix goes into policies and crawlers' paths, where *, ? and $ would mean something.

@@ -13,7 +13,7 @@ from infra.deployment import Names
 from infra.settings import Environment, read_environment
 from lakewright import aws
 from lakewright.errors import LakewrightError
-from lakewright.glue.workflow import Workflow, is_running
+from lakewright.glue.sweep import Workflow, is_running
 from lakewright.zones import CURATED, RAW
 
 if TYPE_CHECKING:

@@ -9,8 +9,7 @@ from lakewright import aws
 from lakewright.errors import HeldBackError, ServiceError, UsageError
 from lakewright.glue.arguments import Arguments, names_in
 from lakewright.glue.job import curate
-from lakewright.glue.metrics import NAMESPACE, send_metrics
-from lakewright.glue.outcomes import Outcome
+from lakewright.glue.metrics import NAMESPACE, TableOutcome, send_metrics
 from lakewright.model import TableRun
 
 PICTURE = b"\x89PNG\r\n\x1a\n" + bytes(100)
@@ -147,7 +146,7 @@ def test_requests_stay_within_cloudwatchs_limits_with_many_tables_of_long_names(
     events = cloudwatch.meta.events
     events.register("provide-client-params", lambda params, **_: counts.append(len(params["MetricData"])))
     events.register("before-send", lambda request, **_: sizes.append(len(request.body)))
-    outcomes = [Outcome(TableRun(table=f"{'я' * 126}{n}", rows_read=1), ()) for n in range(201)]
+    outcomes = [TableOutcome(TableRun(table=f"{'я' * 126}{n}", rows_read=1), ()) for n in range(201)]
     send_metrics(f"s3://bucket/{'я' * 500}", outcomes)
     assert sum(counts) == 5 * 202
     assert max(counts) <= 1000

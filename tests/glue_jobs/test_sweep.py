@@ -9,8 +9,7 @@ from lakewright import Lake
 from lakewright.errors import HeldBackError
 from lakewright.glue.arguments import Arguments
 from lakewright.glue.job import curate
-from lakewright.glue.sweep import late_tables, sweep
-from lakewright.glue.workflow import Workflow
+from lakewright.glue.sweep import Workflow, late_tables, sweep
 from tests.faults import Crash
 from tests.glue_jobs.workflows import SteeredGlue
 

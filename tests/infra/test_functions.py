@@ -14,7 +14,7 @@ import pytest
 from infra.lambda_bundle import LIBRARIES
 from lakewright import aws
 from lakewright.glue import sweep
-from lakewright.tables.deadlines import write_deadlines
+from lakewright.tables.backlog import write_deadlines
 from tests.infra.evaluator import BOUNDARY, Attempt, denied, using_the_key
 from tests.infra.recording import recording
 from tests.infra.template import PSEUDO, ROOT

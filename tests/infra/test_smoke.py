@@ -13,8 +13,7 @@ from lakewright import aws
 from lakewright.errors import HeldBackError
 from lakewright.glue.arguments import Arguments
 from lakewright.glue.job import curate
-from lakewright.glue.sweep import sweep
-from lakewright.glue.workflow import Workflow
+from lakewright.glue.sweep import Workflow, sweep
 from tests.glue_jobs.workflows import SteeredGlue
 from tests.infra.evaluator import KMS_KEY
 from tests.lakes import TrialLake

@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from lakewright.errors import SettingsError
-from lakewright.tables.caught_up import fingerprint_of_inputs
+from lakewright.tables.backlog import fingerprint_of_inputs
 from tests.commands import after, cli, lakewright
 from tests.faults import run_with_fault
 from tests.lakes import TrialLake, said

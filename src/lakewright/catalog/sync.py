@@ -1,16 +1,22 @@
-"""Keep a lake's Glue database in step with its ledgers."""
+"""Keep a lake's Glue database in step with its ledgers.
+
+A table changes in such an order that a query between any two steps is right, or fails.
+"""
 
 import time
+from collections.abc import Callable
 
-from lakewright.catalog.database import Database
+from lakewright.catalog import definitions
+from lakewright.catalog.database import Database, DefinitionRefusedError
+from lakewright.catalog.definitions import Definition
 from lakewright.catalog.link import Link
 from lakewright.catalog.shape import Shape
-from lakewright.catalog.tables import CatalogTable
 from lakewright.diagnostics import Code, Diagnostic
+from lakewright.errors import HeldBackError
 from lakewright.model import Refusal
 from lakewright.storage.base import Storage
 from lakewright.storage.read_only import ReadOnlyStorage
-from lakewright.tables.iceberg import location_of, metadata_address
+from lakewright.tables.iceberg import is_our_metadata, location_of, metadata_address
 from lakewright.tables.ledger import Ledger
 from lakewright.zones import CONTRACTS, CURATED
 
@@ -69,5 +75,94 @@ class CatalogSync:
         metadata = metadata_address(storage, ledger, name)
         return Shape.of_iceberg(name, location_of(storage, name), contract, metadata) if metadata else None
 
-    def _table(self, name: str) -> CatalogTable:
-        return CatalogTable(self._database, self._storage, name)
+    def _table(self, name: str) -> "_Table":
+        return _Table(self._database, self._storage, name)
+
+
+def _unaltered(table: Definition) -> Definition:
+    return table
+
+
+class _Table:
+    """One table, as the catalog had it when this was made."""
+
+    def __init__(self, database: Database, storage: Storage, name: str) -> None:
+        self._database, self._storage, self._lake, self._name = database, storage, storage.address, name
+        self._current = database.table(name)
+        self.is_foreign = bool(self._current and not definitions.is_owned(self._current, self._lake))
+        self.is_ours = bool(self._current) and not self.is_foreign
+
+    def show(self, shape: Shape) -> bool:
+        """Make the entry and its partitions match a shape. Say whether the entry had to change."""
+        before = self._current
+        self._check_has_no_other_writer(before)
+        is_same_format = before and bool(definitions.metadata_of(before)) == bool(shape.metadata)
+        if not (before and is_same_format and definitions.has_keys(before, shape.keys)):
+            self._change_keys(shape)
+        surplus = self._ready_partitions(shape)
+        self._put(shape)
+        self._database.drop_partitions(self._name, surplus)
+        return self._current != before
+
+    def delete(self) -> None:
+        self._database.delete_table(self._name)
+
+    def _fence(self) -> None:
+        """Make queries fail until the table is next shown."""
+        self._current = self._database.put_table(
+            self._name, self._current, lambda current: definitions.fenced(current or {})
+        )
+
+    def _change_keys(self, shape: Shape) -> None:
+        """Change the partition keys behind a fence, as no single call changes them with the partitions."""
+        if self._current and (stale := list(self._database.partitions(self._name))):
+            self._fence()
+            self._database.drop_partitions(self._name, stale)
+        try:
+            self._put(shape, definitions.fenced if shape.partitions else _unaltered)
+        except DefinitionRefusedError:  # The keys of a partition index cannot change, so it must go.
+            if not self._current:
+                raise
+            anew = definitions.fenced(definitions.table_input(shape, self._lake, self._current))
+            self.delete()
+            self._current = self._database.put_table(self._name, None, lambda _: anew)
+
+    def _ready_partitions(self, shape: Shape) -> list[tuple[str, ...]]:
+        """Add the missing ones, and rid those of their columns that a crawler typed. Return the surplus."""
+        if not (self._current and self._current.get("PartitionKeys")):
+            return []
+        current = self._database.partitions(self._name)
+        types = [(column.name, column.type) for column in shape.columns]
+
+        def fits(partition: Definition, location: str) -> bool:
+            own = definitions.types_of(definitions.columns_of(partition))
+            return own in ([], types) and definitions.location_of(partition) == location
+
+        missing, unfit = [], []
+        for values, location in shape.partitions.items():
+            if values not in current:
+                missing.append(definitions.partition_input(values, location))
+            elif not fits(current[values], location):
+                unfit.append(definitions.partition_input(values, location))
+        surplus = [values for values in current if values not in shape.partitions]
+        for values in surplus:
+            if not fits(current[values], location := definitions.location_of(current[values])):
+                unfit.append(definitions.partition_input(values, location))
+        self._database.add_partitions(self._name, missing)
+        self._database.replace_partitions(self._name, unfit)
+        return surplus
+
+    def _put(self, shape: Shape, altered: Callable[[Definition], Definition] = _unaltered) -> None:
+        def define(current: Definition | None) -> Definition:
+            self._check_has_no_other_writer(current)
+            return altered(definitions.table_input(shape, self._lake, current))
+
+        self._current = self._database.put_table(self._name, self._current, define)
+
+    def _check_has_no_other_writer(self, current: Definition | None) -> None:
+        """Refuse to point away from another program's commit, unless its file was deleted to discard it."""
+        metadata = definitions.metadata_of(current or {})
+        if metadata and not is_our_metadata(metadata):
+            path = metadata.removeprefix(f"{self._lake}/")
+            if path == metadata or self._storage.entry(path):
+                raise HeldBackError(Code.ICEBERG_OTHER_WRITER(self._name, paths=[path]))

@@ -19,7 +19,7 @@ _NAMES = (*_PLAIN, _MASK_KEY_SECRET, *_CRAWLERS.values())
 
 
 def names_in(argv: Sequence[str], own: Sequence[str] = _NAMES) -> list[str]:
-    """Say what to ask getResolvedOptions for: it requires all that it is asked for, and ignores the rest."""
+    """Return the names to ask getResolvedOptions for: it requires each of those, and ignores all others."""
     given = {word[2:].partition("=")[0] for word in argv if word.startswith(f"--{_PREFIX}")}
     if unknown := sorted(given.difference(own)):
         raise UsageError(f"there is no argument --{unknown[0]}", fix=suggestion(unknown[0], own))

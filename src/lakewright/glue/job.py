@@ -10,16 +10,14 @@ from lakewright.diagnostics import Code
 from lakewright.errors import HeldBackError
 from lakewright.glue.arguments import Arguments
 from lakewright.glue.crawlers import crawl_on_change
-from lakewright.glue.metrics import send_metrics
-from lakewright.glue.outcomes import Outcome, outcomes_of
+from lakewright.glue.metrics import TableOutcome, outcomes_of, send_metrics
 from lakewright.model import Refusal, RunReport
 from lakewright.pipeline.lateness import deadlines
 from lakewright.pipeline.masks import SECRET_VARIABLE
 from lakewright.settings.load import read_settings
 from lakewright.storage.base import Storage
 from lakewright.storage.lakes import open_storage
-from lakewright.tables.caught_up import fingerprint_of_inputs, mark_behind, mark_caught_up
-from lakewright.tables.deadlines import write_deadlines
+from lakewright.tables.backlog import fingerprint_of_inputs, mark_behind, mark_caught_up, write_deadlines
 from lakewright.zones import CURATED
 
 _REFUSALS_NAMED = 5
@@ -50,7 +48,7 @@ def curate(
 
 
 def _run(storage: Storage, arguments: Arguments, engine: Literal["local", "spark"]) -> RunReport:
-    """Leave word for the sweep of what was dealt with. What arrives meanwhile is not in it."""
+    """Run the lake, and tell the sweep which files it dealt with. Those that arrive meanwhile stay due."""
     lake = Lake(storage)
     if arguments.mask_key_secret:
         os.environ[SECRET_VARIABLE] = arguments.mask_key_secret
@@ -74,7 +72,7 @@ def _crawl(storage: Storage, arguments: Arguments, report: RunReport) -> list[st
     return crawl_on_change(storage, arguments.database, crawlers) if crawlers and arguments.database else []
 
 
-def _table_line(report: RunReport, outcome: Outcome) -> str:
+def _table_line(report: RunReport, outcome: TableOutcome) -> str:
     newest_first = sorted(outcome.refusals, key=lambda refusal: not refusal.is_new)
     # A table that was held back keeps its rows, but the run may not have come to count them.
     unknown = {"rows_total"} if outcome.is_held_back else set()

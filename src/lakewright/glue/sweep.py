@@ -1,17 +1,22 @@
-"""The Lambda function that starts the workflow when work is waiting, and counts the late tables."""
+"""The sweep: a Lambda function that starts the Glue workflow when work is waiting, and counts late tables."""
 
 import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from lakewright import aws
 from lakewright.glue.metrics import send_tables_late
-from lakewright.glue.workflow import Workflow
 from lakewright.storage.base import Storage
 from lakewright.storage.lakes import open_storage
-from lakewright.tables.caught_up import fingerprint_of_inputs, is_caught_up
-from lakewright.tables.deadlines import read_deadlines
+from lakewright.tables.backlog import fingerprint_of_inputs, is_caught_up, read_deadlines
 
+if TYPE_CHECKING:
+    from mypy_boto3_glue import GlueClient
+    from mypy_boto3_glue.type_defs import WorkflowRunTypeDef
+
+_RUNS_LISTED = 20
 _INPUTS = "lakewright:inputs"
 _PAUSES = (timedelta(minutes=20), timedelta(hours=2), timedelta(hours=6), timedelta(days=1))
 """Between tries at the same files, as a table that is held back fails every run until someone acts."""
@@ -19,8 +24,37 @@ _PAUSES = (timedelta(minutes=20), timedelta(hours=2), timedelta(hours=6), timede
 Finding = Literal["running", "too soon", "idle", "pausing", "started"]
 
 
+class Workflow:
+    """The runs of a Glue workflow, and the crawler that goes with it."""
+
+    def __init__(self, glue: "GlueClient", name: str, curated_crawler: str) -> None:
+        self.glue, self.name, self._curated_crawler = glue, name, curated_crawler
+
+    def runs(self) -> Sequence["WorkflowRunTypeDef"]:
+        """Return the latest runs. Glue answers with an error if it remembers none."""
+        with suppress(self.glue.exceptions.EntityNotFoundException):
+            return self.glue.get_workflow_runs(Name=self.name, MaxResults=_RUNS_LISTED).get("Runs", [])
+        return []
+
+    def is_busy(self, runs: Sequence["WorkflowRunTypeDef"]) -> bool:
+        """Say whether a run must wait. The curated crawler could take a half-moved table for a new one."""
+        if any(map(is_running, runs)):
+            return True
+        return self.glue.get_crawler(Name=self._curated_crawler)["Crawler"]["State"] == "RUNNING"
+
+    def start(self, properties: Mapping[str, str]) -> str | None:
+        """Return the id of the new run, or None if another has just begun."""
+        with suppress(self.glue.exceptions.ConcurrentRunsExceededException):
+            return self.glue.start_workflow_run(Name=self.name, RunProperties=properties)["RunId"]
+        return None
+
+
+def is_running(run: "WorkflowRunTypeDef") -> bool:
+    return run["Status"] in ("RUNNING", "STOPPING")
+
+
 def handle(event: dict[str, Any], context: object) -> dict[str, Any]:
-    """If uploads must wait, leave one of their messages in the queue, which then calls again."""
+    """Sweep once. If uploads must wait, leave one of their messages in the queue, which then calls again."""
     workflow = Workflow(
         aws.glue(), os.environ["LAKEWRIGHT_WORKFLOW"], os.environ["LAKEWRIGHT_CURATED_CRAWLER"]
     )

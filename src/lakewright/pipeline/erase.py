@@ -29,7 +29,7 @@ from lakewright.schema.types import STRING
 from lakewright.settings.formats import FIXED_TABLES
 from lakewright.settings.load import read_settings
 from lakewright.settings.model import TableSettings
-from lakewright.sources.models import all_models
+from lakewright.sources.discover import all_models
 from lakewright.storage.base import Storage
 from lakewright.tables.folders import missing_parts
 from lakewright.tables.index import TableIndex

@@ -13,8 +13,7 @@ from lakewright.pipeline.outcome import Outcome
 from lakewright.pipeline.stage_model import stage_model
 from lakewright.pipeline.state import short_hash
 from lakewright.settings.model import MODEL_SETTINGS, Settings
-from lakewright.sources.discover import discover
-from lakewright.sources.models import Model, all_models
+from lakewright.sources.discover import Model, all_models, discover
 from lakewright.storage.base import Storage
 from lakewright.tables.folders import missing_parts
 from lakewright.tables.index import TableIndex

@@ -29,8 +29,7 @@ from lakewright.pipeline.outcome import Outcome, conclude, unchanged
 from lakewright.pipeline.stage import stage_table
 from lakewright.pipeline.state import load_state
 from lakewright.settings.load import read_settings
-from lakewright.sources.discover import Folder, all_folders, match_sources
-from lakewright.sources.models import Model, all_models
+from lakewright.sources.discover import Folder, Model, all_folders, all_models, match_sources
 from lakewright.storage.base import Storage
 from lakewright.storage.read_only import ReadOnlyStorage, WorkFound, find_work
 from lakewright.tables import iceberg

@@ -21,7 +21,7 @@ from lakewright.quality.gates import columns_named
 from lakewright.quality.task import GateResult, GateTask, run_gates
 from lakewright.schema.contract import Contract
 from lakewright.settings.model import TableSettings
-from lakewright.sources.models import Model
+from lakewright.sources.discover import Model
 from lakewright.tables.contracts import ContractFile
 from lakewright.tables.ledger import Ledger, TableRecord
 from lakewright.tables.version import TableVersion

@@ -9,8 +9,7 @@ from lakewright.pipeline.context import Context
 from lakewright.pipeline.models import definition_hash, find_table, fingerprint, holds_purged_values
 from lakewright.report.model import Notice, Pending
 from lakewright.report.pending import PendingChanges
-from lakewright.sources.discover import Folder
-from lakewright.sources.models import Model
+from lakewright.sources.discover import Folder, Model
 from lakewright.tables.folders import missing_parts
 from lakewright.tables.ledger import Ledger, read_ledger
 

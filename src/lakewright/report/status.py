@@ -20,8 +20,7 @@ from lakewright.report.quarantine import QuarantinedFile, quarantined_files
 from lakewright.schema.contract import Column, walk
 from lakewright.settings.load import read_settings
 from lakewright.settings.model import Settings
-from lakewright.sources.discover import all_folders
-from lakewright.sources.models import all_models
+from lakewright.sources.discover import all_folders, all_models
 from lakewright.storage.base import Storage
 from lakewright.tables.contracts import contract_tables
 from lakewright.tables.iceberg import metadata_address

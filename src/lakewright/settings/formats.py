@@ -1,11 +1,31 @@
 """The formats that `format` can name, and what a format may fix for its files."""
 
-from typing import Literal, NamedTuple
-
-from lakewright.settings.skill_profiles import PROFILE_SKILLS, PROFILES, SKILL_PROFILES
+from typing import Final, Literal, NamedTuple
 
 Format = Literal["csv", "excel", "parquet", "json", "xml", "eurlex", "dms", "skill-profiles"]
 Mode = Literal["append", "mirror", "latest"]
+
+SKILL_PROFILES: Final = "skill-profiles"
+PROFILES = "profiles"
+PROFILE_SKILLS = "profile_skills"
+
+SoughtColumn = Literal[
+    "profile_id",
+    "name",
+    "description",
+    "family",
+    "cluster",
+    "profile_name",
+    "skill_id",
+    "category",
+    "skill_name",
+    "junior",
+    "specialist",
+    "expert",
+    "senior",
+    "principal",
+]
+"""The columns of a skill-profile workbook, which the setting `headers` may name."""
 
 
 class FixedFormat(NamedTuple):

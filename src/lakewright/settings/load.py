@@ -1,6 +1,7 @@
-"""Read lakewright.yaml, and word its mistakes."""
+"""Read lakewright.yaml, and word the mistakes in it or in a deployment's settings."""
 
-from collections.abc import Callable, Hashable
+import json
+from collections.abc import Callable, Collection, Hashable
 from typing import Any
 
 import yaml
@@ -8,7 +9,6 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from lakewright.errors import SettingsError
-from lakewright.settings.mistakes import path_of, worded
 from lakewright.settings.model import Settings, TableSettings
 from lakewright.words import suggestion
 from lakewright.zones import SETTINGS
@@ -50,7 +50,7 @@ def _keep_as_text(*nodes: yaml.Node) -> None:
 
 
 def read_settings(read: Callable[[str], bytes | None]) -> Settings:
-    """`read` gives the content of a file in the lake."""
+    """Read a lake's settings with `read`, which gives the content of a file in it."""
     content = read(SETTINGS)
     if content is None and read(_MISNAMED) is not None:
         raise SettingsError("would be ignored", _MISNAMED, f"Rename it to {SETTINGS}.")
@@ -70,7 +70,7 @@ def parse_settings(content: bytes | None) -> Settings:
     try:
         return Settings.model_validate(_without_empty_sections(data))
     except ValidationError as error:
-        raise _worded(error.errors()) from None
+        raise _worded_for_a_lake(error.errors()) from None
 
 
 def _without_empty_sections(data: object) -> object:
@@ -82,8 +82,8 @@ def _without_empty_sections(data: object) -> object:
     return sections
 
 
-def _worded(faults: list[ErrorDetails]) -> SettingsError:
-    """Add what only a lake's settings can get wrong."""
+def _worded_for_a_lake(faults: list[ErrorDetails]) -> SettingsError:
+    """Word a fault, with advice on what only a lake's settings can get wrong."""
     first, last = faults[0], faults[-1]
     fault = last if first["loc"][:-1] == last["loc"][:-1] and "[" in str(first["loc"]) else first
     path, given = path_of(fault), fault["input"]
@@ -99,3 +99,24 @@ def _worded(faults: list[ErrorDetails]) -> SettingsError:
     elif "types" in path and str(given).count("(") > str(given).count(")"):
         fix = 'Within braces, write it in quotes: "decimal(12,2)".'
     return SettingsError(error.problem, error.place, fix or error.fix)
+
+
+def path_of(fault: ErrorDetails) -> list[str]:
+    """Return the keys that lead to it, without the branches of a union."""
+    return [str(step) for step in fault["loc"] if "[" not in str(step)]
+
+
+def worded(fault: ErrorDetails, file: str, known: Collection[str]) -> SettingsError:
+    """Word what pydantic found wrong. `known` are the settings that may stand where the fault is."""
+    path = path_of(fault)
+    place = f"{file}, {'.'.join(path)}" if path else file
+    if fault["type"] == "extra_forbidden":
+        fix = suggestion(path[-1], known) or f"The known ones are {', '.join(known)}."
+        return SettingsError(f"there is no setting {path[-1]}", place, fix)
+    if fault["type"] == "tuple_type":
+        item = str(fault["input"])
+        item = item if item.isidentifier() else json.dumps(item, ensure_ascii=False)
+        return SettingsError("must be a list", place, f"Write it as [{item}].")
+    if fault["type"] in ("model_type", "dict_type"):
+        return SettingsError("must be a set of key: value lines", place)
+    return SettingsError(fault["msg"].removeprefix("Value error, ").replace("Input should", "must"), place)

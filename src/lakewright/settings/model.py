@@ -13,8 +13,7 @@ from lakewright.schema.partitions import PartitionField
 from lakewright.schema.types import Scalar
 from lakewright.settings.date_formats import check_date_format
 from lakewright.settings.durations import Duration, Interval
-from lakewright.settings.formats import Format, Mode
-from lakewright.settings.skill_profiles import SoughtColumn
+from lakewright.settings.formats import Format, Mode, SoughtColumn
 from lakewright.zones import check_path_pattern
 
 

@@ -1,11 +1,12 @@
-"""Find the sources in raw/."""
+"""Find the sources in raw/, and the models in models/."""
 
 import os
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from pathlib import Path
+from itertools import accumulate
+from pathlib import Path, PurePosixPath
 
 from pyarrow.fs import LocalFileSystem
 
@@ -16,7 +17,7 @@ from lakewright.settings.model import Settings
 from lakewright.storage.base import Entry, Storage
 from lakewright.tables.ledger import MODEL_SUFFIX, Ledger, ledger_folders
 from lakewright.words import listed, suggestion
-from lakewright.zones import RAW, is_source
+from lakewright.zones import MODELS, RAW, is_model, is_source
 
 _EXTENSIONS = re.compile(
     r"(\.(snappy|gz|zstd)\.parquet|\.[a-z][a-z0-9]{1,6})?(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE
@@ -55,7 +56,10 @@ def root_of(source: str) -> str:
 def folder_name(source: str) -> str:
     """Return the cleaned name of a source's folder, which is also that of its table."""
     root = root_of(source)
-    stem = root if root.endswith("/") else _EXTENSIONS.sub("", root, count=1)
+    return _table_name(root if root.endswith("/") else _EXTENSIONS.sub("", root, count=1))
+
+
+def _table_name(stem: str) -> str:
     # Room is left for the names of the ledger's files and of worksheets.
     return safe_name(stem).encode()[:200].decode(errors="ignore") or "unnamed"
 
@@ -128,11 +132,9 @@ def mount_points(storage: Storage, sources: Iterable[str]) -> tuple[str, ...]:
 
 def check_is_reachable(storage: Storage, vanished: Collection[str], mounts: Collection[str]) -> None:
     """Hold a table back if its sources only seem to be gone, behind a broken link or a missing mount."""
-    for name in (
-        [*_folders_above(vanished), *sorted(vanished)]
-        if isinstance(storage.filesystem, LocalFileSystem)
-        else ()
-    ):
+    if not isinstance(storage.filesystem, LocalFileSystem):
+        return
+    for name in (*_folders_above(vanished), *sorted(vanished)):
         path = _on_disk(storage, name)
         is_unmounted = name in mounts and path.is_dir() and not os.path.ismount(path.resolve())
         if is_unmounted or (path.is_symlink() and not path.exists()):
@@ -140,16 +142,43 @@ def check_is_reachable(storage: Storage, vanished: Collection[str], mounts: Coll
 
 
 def _folders_above(sources: Iterable[str]) -> list[str]:
-    folders = {source.rpartition("/")[0] for source in sources}
-    return sorted(
-        {
-            "/".join(each.split("/")[:depth])
-            for each in folders
-            if each
-            for depth in range(1, each.count("/") + 2)
-        }
-    )
+    folders = {source.rpartition("/")[0] for source in sources} - {""}
+    return sorted({above for each in folders for above in accumulate(each.split("/"), "{}/{}".format)})
 
 
 def _on_disk(storage: Storage, name: str) -> Path:
     return Path(storage.locate(f"{RAW}/{name}"))
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    paths: tuple[str, ...] = ()
+    """The files that claim this name. None is left of a model that was deleted."""
+
+    @property
+    def folder(self) -> str:
+        """The name of its ledger and its lease. No raw folder's has a dot."""
+        return self.name + MODEL_SUFFIX
+
+    @property
+    def path(self) -> str:
+        return self.paths[0] if self.paths else f"{MODELS}/{self.folder}"
+
+    def read_sql(self, storage: Storage) -> str:
+        if len(self.paths) > 1:
+            raise HeldBackError(Code.MODELS_SHARE_TABLE(other=self.paths[1]))
+        try:
+            return (storage.read(self.path) or b"").decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise HeldBackError(Code.MODEL_NOT_UTF8()) from None
+
+
+def all_models(storage: Storage) -> dict[str, Model]:
+    """Return the models in models/, at any depth, and those that have left it but still have a ledger."""
+    built = (name for name in ledger_folders(storage) if name.endswith(MODEL_SUFFIX))
+    paths: dict[str, list[str]] = {name.removesuffix(MODEL_SUFFIX): [] for name in built}
+    for entry in storage.entries(MODELS):
+        if is_model(entry.path):
+            paths.setdefault(_table_name(PurePosixPath(entry.path).stem), []).append(entry.path)
+    return {name: Model(name, tuple(paths[name])) for name in sorted(paths)}

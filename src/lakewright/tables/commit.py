@@ -11,7 +11,7 @@ from typing import Protocol
 from lakewright.diagnostics import Code, Diagnostic
 from lakewright.errors import HeldBackError, ServiceError, StorageError
 from lakewright.storage.base import Lease, Storage, side_by_side
-from lakewright.tables.caught_up import mark_behind
+from lakewright.tables.backlog import mark_behind
 from lakewright.tables.contracts import contract_path
 from lakewright.tables.folders import Folders, markers_for
 from lakewright.tables.formats import Run, TableChange, TableFormat

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from lakewright.errors import HeldBackError
 from lakewright.profiles.items import LEVELS, Key, Values, name_fault, profile_fault, skill_fault
+from lakewright.settings.formats import PROFILE_SKILLS, PROFILES
 from lakewright.settings.load import read_settings
-from lakewright.settings.skill_profiles import PROFILE_SKILLS, PROFILES
 from lakewright.storage.base import Storage
 from lakewright.tables.index import TableIndex
 from lakewright.tables.ledger import Ledger, read_ledger

@@ -29,7 +29,7 @@ from lakewright.profiles.load.curated import Workbook, ledgers_of_profiles, read
 from lakewright.profiles.load.plan import Plan, TableState, plan_load, read_state
 from lakewright.profiles.location import TableLocation
 from lakewright.profiles.table import WRITES_PER_BATCH, ProfileTable, TableDescription, describe
-from lakewright.settings.skill_profiles import PROFILE_SKILLS
+from lakewright.settings.formats import PROFILE_SKILLS
 from lakewright.storage.base import Lease
 from lakewright.words import counted, listed
 

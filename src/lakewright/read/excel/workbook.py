@@ -21,7 +21,7 @@ from lakewright.read.sheet import Sheet, Source
 from lakewright.read.skills import reader as skills
 from lakewright.read.sniff import workbook_kind
 from lakewright.read.unpack import HEAD_BYTES
-from lakewright.settings.skill_profiles import SKILL_PROFILES
+from lakewright.settings.formats import SKILL_PROFILES
 from lakewright.words import listed
 
 _NAMES_LISTED = 10

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from lakewright.read.locate.rows import kind
-from lakewright.settings.skill_profiles import PROFILE_SKILLS, PROFILES, SoughtColumn
+from lakewright.settings.formats import PROFILE_SKILLS, PROFILES, SoughtColumn
 
 LEVELS: tuple[SoughtColumn, ...] = ("junior", "specialist", "expert", "senior", "principal")
 

@@ -15,7 +15,7 @@ from lakewright.read.sheet import RowError, RowErrors, Sheet, Source
 from lakewright.read.skills.layouts import PROFILE_SHEET, SKILL_SHEET, Layout
 from lakewright.read.skills.listing import Listing
 from lakewright.schema.names import identity
-from lakewright.settings.skill_profiles import SKILL_PROFILES
+from lakewright.settings.formats import SKILL_PROFILES
 
 
 def holds_profiles(book: Book) -> bool:
