@@ -24,7 +24,7 @@ CDK = CDK_DISABLE_CLI_TELEMETRY=true infra/node_modules/.bin/cdk --app '$(INFRA_
 IN_GLUE := bash glue/docker $(GLUE_IMAGE) $(DIST)/lakewright-glue5.1-$(NATIVE_ARCH).gluewheels.zip
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test lint format acceptance acceptance-spark bench bench-keys constraints clean
+.PHONY: help demo test lint format acceptance acceptance-spark bench bench-keys bench-gates bench-s3 constraints clean
 .PHONY: glue-bundle glue-local glue-test like-glue image-bundle
 .PHONY: synth diff bootstrap deploy trigger smoke destroy artifacts trino
 
@@ -74,6 +74,12 @@ bench: $(VENV)-bench/.installed $(CORE_VENV)/.installed ## Time Lakewright besid
 
 bench-keys: $(VENV)-bench/.installed ## Time changes to a keyed table beside deltalake (BENCH_ARGS)
 	$(VENV)-bench/bin/python benchmarks/keys.py $(BENCH_ARGS)
+
+bench-gates: $(VENV)-bench/.installed ## Time a small load into a large table with expectations (BENCH_ARGS)
+	$(VENV)-bench/bin/python benchmarks/gates.py $(BENCH_ARGS)
+
+bench-s3: $(VENV)-bench/.installed ## Count and time commands on a stand-in for S3 (BENCH_ARGS)
+	$(VENV)-bench/bin/python benchmarks/s3.py $(BENCH_ARGS)
 
 glue-bundle: $(CORE_VENV)/.installed ## Build the zips of wheels for Glue 5.1 and 6.0 in dist/
 	$(BUNDLE) --architecture $(ARCH)

@@ -1,10 +1,12 @@
 import subprocess
 import sys
+from random import Random
 
 import pytest
 
 from lakewright.errors import SettingsError
-from tests.lakes import said
+from lakewright.quality.earlier import Earlier
+from tests.lakes import TrialLake, said
 
 UNIQUE = {"type": "expect_column_values_to_be_unique", "column": "id"}
 POSITIVE = {"type": "expect_column_values_to_be_between", "column": "qty", "min_value": 0}
@@ -57,7 +59,8 @@ def test_a_misspelt_expectation_argument_or_column_is_a_settings_error(lake, mis
     assert lake.rows() == []
 
 
-def test_great_expectations_is_not_imported_without_expectations(lake):
+def test_great_expectations_is_not_imported_for_the_commonest_expectations(lake):
+    lake.configure(expectations=[UNIQUE, POSITIVE | {"column": "id"}])
     lake.put({"t/a.csv": "id\n1\n"})
     code = "import sys, lakewright\nlakewright.Lake(sys.argv[1]).run()\n"
     code += "print('great_expectations' in sys.modules)"
@@ -98,3 +101,113 @@ def test_in_mode_latest_a_good_file_follows_one_that_was_held(lake):
     assert [lake.run().ok, lake.run().ok] == [False, False]
     assert lake.load({"t/apr.csv": "id,qty\n1,4\n"}).ok
     assert lake.column("qty") == [4]
+
+
+def details(report):
+    return [check.detail for table in report.tables for check in table.checks]
+
+
+@pytest.mark.parametrize("settings", [{}, {"table_format": "iceberg"}, {"partition_by": ["qty"]}])
+def test_rules_about_single_rows_judge_only_new_rows_and_a_share_all(lake, settings):
+    pattern = {"type": "expect_column_values_to_match_regex", "column": "id", "regex": r"\d"}
+    rules = [POSITIVE | {"on_fail": "quarantine"}, pattern, UNIQUE, POSITIVE | {"mostly": 0.9}]
+    lake.configure(expectations=rules, **settings)
+    lake.load({"t/a.csv": "id,qty\n1,1\n2,1\n3,-1\n"})
+    assert details(lake.load({"t/b.csv": "id,qty\n4,-2\n5,1\n"})) == [
+        "1 of 2 new rows failed, such as -2",
+        "0 of 1 new rows failed",
+        "0 of 1 new or matching rows failed",
+        "0 of 3 rows failed",
+    ]
+    assert [(row["_source_file"], row["line"]) for row in lake.quarantined()] == [
+        ("t/a.csv", 4),
+        ("t/b.csv", 2),
+    ]
+
+
+def test_a_changed_rule_judges_stored_rows_whose_file_has_gone(lake):
+    lake.configure(expectations=[POSITIVE])
+    lake.load({"t/a.csv": "id,qty\n1,1\n"})
+    lake.remove("t/a.csv")
+    lake.configure(expectations=[POSITIVE | {"min_value": 2}])
+    assert "1 of 2 rows failed" in said(lake.load({"t/b.csv": "id,qty\n2,5\n"}))
+
+
+def test_an_inherited_rule_judges_the_stored_rows_when_its_column_first_comes(lake):
+    lake.write_settings("defaults: {expectations: [{type: expect_column_values_to_not_be_null, column: n}]}")
+    assert lake.load({"t/a.csv": "id,qty\n1,1\n"}).ok
+    assert "1 of 2 rows failed" in said(lake.load({"t/b.csv": "id,qty,n\n2,5,1\n"}))
+
+
+def test_stored_rows_are_judged_again_when_their_type_widens(lake):
+    short = {"type": "expect_column_value_lengths_to_be_between", "column": "qty", "max_value": 3}
+    lake.configure(expectations=[short])
+    assert lake.load({"t/a.csv": "id,qty\n1,100\n"}).ok
+    assert "such as 100.0" in said(lake.load({"t/b.csv": "id,qty\n2,0.5\n"}))
+
+
+def test_a_warning_lasts_as_long_as_its_rows(lake):
+    lake.configure(expectations=[POSITIVE | {"on_fail": "warn"}])
+    lake.load({"t/a.csv": "id,qty\n1,1\n"})
+    assert details(lake.load({"t/b.csv": "id,qty\n2,-1\n"})) == ["1 of 1 new rows failed, such as -1"]
+    assert details(lake.load({"t/c.csv": "id,qty\n3,1\n"})) == ["1 of 3 rows failed, such as -1"]
+    assert details(lake.load({"t/b.csv": "id,qty\n2,1\n"})) == ["0 of 3 rows failed"]
+
+
+def test_mostly_is_a_share_of_the_whole_table_also_after_a_forget(lake):
+    lake.configure(expectations=[POSITIVE | {"mostly": 0.5}])
+    lake.load({"t/a.csv": "id,qty\n1,1\n2,1\n"})
+    assert lake.load({"t/b.csv": "id,qty\n3,-1\n4,-1\n"}).ok
+    lake.forget("t/a.csv")
+    assert not lake.load({"t/c.csv": "id,qty\n5,1\n"}).ok
+
+
+@pytest.mark.parametrize("way", ["forget", "correction", "no key"])
+def test_an_older_row_of_a_key_is_judged_when_it_comes_back(lake, way):
+    lake.configure(key=["id"], expectations=[POSITIVE])
+    assert lake.load({"t/1.csv": "id,qty\n1,-1\n", "t/2.csv": "id,qty\n1,1\n"}).ok
+    assert details(lake.load({"t/3.csv": "id,qty\n3,1\n"})) == ["0 of 1 new rows failed"]
+    if way == "forget":
+        lake.forget("t/2.csv")
+    elif way == "correction":
+        lake.put({"t/2.csv": "id,qty\n2,1\n"})
+    else:
+        lake.configure(expectations=[POSITIVE])
+    assert "such as -1" in said(lake.load({"t/4.csv": "id,qty\n4,1\n"}))
+
+
+def test_a_failing_row_that_a_stored_one_supersedes_is_not_quarantined(lake):
+    lake.configure(key=["id"], order_by="v", expectations=[POSITIVE | {"on_fail": "quarantine"}])
+    lake.load({"t/1.csv": "id,v,qty\n1,5,1\n"})
+    assert details(lake.load({"t/2.csv": "id,v,qty\n2,5,1\n"})) == ["0 of 1 new rows failed"]
+    assert lake.load({"t/3.csv": "id,v,qty\n1,4,-1\n2,6,-1\n"}).ok
+    assert [row["line"] for row in lake.quarantined()] == [3]
+
+
+def history(lake, seed):
+    """Give what a lake holds and reports after each of some random loads, corrections, forgets and rules."""
+    random = Random(seed)
+    keys = random.choice([{}, {}, {"key": ["id"]}, {"key": ["id"], "order_by": "v"}])
+    for step in range(9):
+        if step == 0 or random.random() < 0.1:
+            rules = [POSITIVE, UNIQUE | {"column": "code"}]
+            rules = [each | {"on_fail": random.choice(["hold", "warn", "quarantine"])} for each in rules]
+            lake.configure(expectations=rules, on_duplicate_file="load", **keys)
+        name, rows = f"t/{random.randrange(5)}.csv", random.randint(1, 3)
+        cells = ([random.randrange(*span) for span in ((6,), (4,), (-1, 9), (25,))] for _ in range(rows))
+        report = lake.load(
+            {name: "id,v,qty,code\n" + "".join(f"{str(row)[1:-1]}\n" for row in cells).replace(" ", "")}
+        )
+        if not report.ok:
+            lake.remove(name)
+        elif random.random() < 0.2:
+            lake.forget(name)
+        checks = [check.passed for table in report.tables for check in table.checks]
+        yield report.ok, checks, sorted(map(repr, lake.rows())), sorted(map(repr, lake.quarantined()))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_judging_only_new_rows_gives_what_judging_all_gives(tmp_path, monkeypatch, seed):
+    found = list(history(TrialLake(tmp_path / "new"), seed))
+    monkeypatch.setattr(Earlier, "covers", lambda *_: False)
+    assert found == list(history(TrialLake(tmp_path / "all"), seed))

@@ -137,6 +137,7 @@ def derive_tables(
         "contract": ContractFile.of(ledger.folder, published_contract(record.contract.contract(), keying)),
         "log_contract": record.contract if keying.hidden else None,
         "parts": (*record.parts, *derived),
+        "met": (),  # Older rows may have come back, which no expectation has judged.
     }
     records, staged = {name: record.model_copy(update=fields)}, log.staged | builder.staged
     if keying.history:

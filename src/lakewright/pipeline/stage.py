@@ -17,6 +17,7 @@ from lakewright.pipeline.checks import rival_folder
 from lakewright.pipeline.keys import Derived, check_keying, derive_tables, sources_in_order
 from lakewright.pipeline.masks import check_erased_keys, check_masks
 from lakewright.pipeline.parts import PartsBuilder
+from lakewright.quality.earlier import Earlier
 from lakewright.quality.gates import columns_named
 from lakewright.quality.task import GateResult, GateTask, run_gates
 from lakewright.settings.keys import Keying
@@ -84,8 +85,9 @@ def stage_table(attempt: Attempt, name: str) -> list[StagedTable]:
     run = run.model_copy(update={"checks": gates.checks, **derived.counts})
     refusals = [Refusal.of_table(name, why) for why in holds]
     histories = derived.history_runs(state.ledger)
+    met = gates.met if expectations else _still_met(old, derived.records[name])
     return [
-        StagedTable(derived.records[name], run, derived.staged, refusals),
+        StagedTable(derived.records[name].model_copy(update={"met": met}), run, derived.staged, refusals),
         *(StagedTable(derived.records[each.table], each, {}, ()) for each in histories),
     ]
 
@@ -130,6 +132,26 @@ def _expectations(attempt: Attempt, update: TableUpdate) -> tuple[Expectation, .
     )
 
 
+def _earlier(attempt: Attempt, update: TableUpdate, zone: str) -> Earlier:
+    """Return the parts of a zone whose rows stay as they were judged, and the expectations that they met."""
+    ledger = attempt.state.ledger
+    old = ledger.tables.get(update.table)
+    if not old or not old.met or update.changes_every_part(zone):
+        return Earlier()
+    is_rekeyed = old.keying != attempt.plan.tables[update.table].keying
+    # Of a log only the current rows were judged, and older ones come back when a source goes.
+    if zone == LOG and (is_rekeyed or update.removed or update.renamed):
+        return Earlier()
+    kept = (part for part in old.parts_in(zone) if not update.touches(part.rows))
+    paths = (part_file(attempt.context.storage, ledger, part).path for part in kept)
+    return Earlier(frozenset(paths), frozenset(old.met))
+
+
+def _still_met(old: TableRecord | None, new: TableRecord) -> tuple[str, ...]:
+    """Return what a table that was not judged in this run is still known to meet."""
+    return old.met if old and old.parts == new.parts else ()
+
+
 def _judge(
     attempt: Attempt, expectations: Sequence[Expectation], builder: PartsBuilder, stored: Sequence[Part]
 ) -> GateResult:
@@ -147,7 +169,8 @@ def _judge(
         kept = {update.renamed.get(each, each) for each in curated_sources(stored) - update.removed}
         new = curated_sources(part for part in attempt.output.parts if part.table == update.table)
         rules = KeyRules.of(update.table, keying, update.after, sources_in_order(keying, loads, kept | new))
-    task = GateTask(tuple(expectations), builder.curated_inputs, update, outgoing, rules)
+    earlier = _earlier(attempt, update, LOG if keying else CURATED)
+    task = GateTask(tuple(expectations), builder.curated_inputs, update, outgoing, rules, earlier)
     (result,) = context.engine.map(run_gates, [task])
     return result
 
@@ -159,7 +182,8 @@ def _judge_current(
         return GateResult()
     published = replace(update, after=derived.records[update.table].contract.contract())
     inputs = tuple(Input(file, is_stored=False) for file in derived.current)
-    (result,) = attempt.context.engine.map(run_gates, [GateTask(tuple(expectations), inputs, published, ())])
+    task = GateTask(tuple(expectations), inputs, published, (), earlier=_earlier(attempt, update, CURATED))
+    (result,) = attempt.context.engine.map(run_gates, [task])
     return result
 
 

@@ -1,7 +1,7 @@
 """Validate a table's expectations as settings, and evaluate them on its rows."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -9,15 +9,18 @@ import pyarrow.compute as pc
 
 from lakewright.errors import SettingsError
 from lakewright.quality import wording
+from lakewright.quality.builtin import Builtin, is_builtin
 from lakewright.quality.conditions import parse_condition
 from lakewright.quality.inputs import exact_input
 from lakewright.quality.library import Library, great_expectations
 from lakewright.quality.ranks import CannotJudgeError
-from lakewright.quality.validation import errors_in, library_arguments
+from lakewright.quality.validation import errors_in, library_arguments, value_errors
 from lakewright.settings.model import Expectation
 
 _ABOUT_THE_HEADER = ("expect_table_column", "expect_column_to_exist")
 _EXAMPLE_ROWS = 20
+
+_Evaluator = Builtin | Library
 
 
 @dataclass(frozen=True)
@@ -32,31 +35,37 @@ class Verdict:
 
 def validate(expectations: Sequence[Expectation], place: str) -> None:
     """Raise SettingsError for the first expectation that is written wrongly or cannot run."""
-    if not expectations:
-        return
-    with great_expectations() as library:
-        for expectation in expectations:
-            for problem, fix in errors_in(expectation, library):
+    for expectation in expectations:
+        with nullcontext() if is_builtin(expectation) else great_expectations() as library:
+            errors = errors_in(expectation, library) if library else value_errors(expectation.arguments)
+            for problem, fix in errors:
                 raise SettingsError(problem, f"{place}, {expectation.type}", fix)
 
 
 def columns_named(expectation: Expectation) -> tuple[str, ...]:
     """Return the columns whose values an expectation needs. One about column names needs none."""
-    names = _subjects(expectation)
+    names = subjects(expectation)
     with suppress(ValueError):  # There is no condition, or `validate` refuses it.
         names += parse_condition(expectation.arguments.get("row_condition")).columns
     return tuple(dict.fromkeys(names))
 
 
-def judge(expectations: Sequence[Expectation], rows: pa.Table, all_columns: Sequence[str]) -> list[Verdict]:
-    """Give each expectation's verdict, in order. `rows` needs only the columns that they name."""
-    if not expectations:
-        return []
-    with great_expectations() as library:
-        return [_verdict(library, expectation, rows, all_columns) for expectation in expectations]
+def judge(
+    expectations: Sequence[Expectation], rows: pa.Table, all_columns: Sequence[str], noun: str = "rows"
+) -> list[Verdict]:
+    """Give each expectation's verdict, in order. `rows` needs only the columns that they name.
+
+    `noun` is what the verdicts call these rows.
+    """
+    verdicts = []
+    for expectation in expectations:
+        with nullcontext(Builtin()) if is_builtin(expectation) else great_expectations() as library:
+            verdicts.append(_verdict(library, expectation, rows, all_columns, noun))
+    return verdicts
 
 
-def _subjects(expectation: Expectation) -> tuple[str, ...]:
+def subjects(expectation: Expectation) -> tuple[str, ...]:
+    """Return the columns that an expectation judges, without those of its condition."""
     if expectation.type.startswith(_ABOUT_THE_HEADER):
         return ()
     arguments = expectation.arguments
@@ -66,19 +75,21 @@ def _subjects(expectation: Expectation) -> tuple[str, ...]:
     return tuple(dict.fromkeys(str(name) for name in names if name is not None))
 
 
-def _verdict(library: Library, expectation: Expectation, rows: pa.Table, header: Sequence[str]) -> Verdict:
+def _verdict(
+    library: _Evaluator, expectation: Expectation, rows: pa.Table, header: Sequence[str], noun: str
+) -> Verdict:
     try:
         if missing := [name for name in columns_named(expectation) if name not in rows.column_names]:
             raise CannotJudgeError(f"the table has no column {missing[0]!r}")
         if expectation.type.startswith(_ABOUT_THE_HEADER):
             return _judge_header(library, expectation, header)
-        return _judge_values(library, expectation, rows)
+        return _judge_values(library, expectation, rows, noun)
     except Exception as error:  # An expectation that cannot be evaluated counts as failed.
         reason = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
         return Verdict(expectation, False, f"it could not be judged: {reason}")
 
 
-def _judge_header(library: Library, expectation: Expectation, header: Sequence[str]) -> Verdict:
+def _judge_header(library: _Evaluator, expectation: Expectation, header: Sequence[str]) -> Verdict:
     empty = pa.table({name: pa.nulls(0) for name in header})
     passed, result = library.validate(
         expectation.type, library_arguments(expectation), empty, all_failures=False
@@ -87,16 +98,16 @@ def _judge_header(library: Library, expectation: Expectation, header: Sequence[s
     return Verdict(expectation, passed, wording.about_aggregate(observed, lambda name: name))
 
 
-def _judge_values(library: Library, expectation: Expectation, rows: pa.Table) -> Verdict:
+def _judge_values(library: _Evaluator, expectation: Expectation, rows: pa.Table, noun: str) -> Verdict:
     kind = expectation.type
     positions = _positions_meeting(expectation.arguments.get("row_condition"), rows)
-    subjects = rows.select(_subjects(expectation))
-    if not subjects.columns:
-        subjects = pa.table({"row": positions})  # to be counted
+    values = rows.select(subjects(expectation))
+    if not values.columns:
+        values = pa.table({"row": positions})  # to be counted
     elif len(positions) < rows.num_rows:
-        subjects = subjects.take(positions)
+        values = values.take(positions)
 
-    exact = exact_input(kind, library_arguments(expectation), subjects)
+    exact = exact_input(kind, library_arguments(expectation), values)
     quarantines = expectation.on_fail == "quarantine"
     passed, result = library.validate(kind, exact.arguments, exact.rows, all_failures=quarantines)
     if not library.is_row_level(kind):
@@ -104,8 +115,8 @@ def _judge_values(library: Library, expectation: Expectation, rows: pa.Table) ->
 
     listed = result.get("unexpected_index_list" if quarantines else "partial_unexpected_index_list")
     failing = pa.array(listed or [], pa.int64())
-    examples = subjects.take(failing[:_EXAMPLE_ROWS])
-    detail = wording.about_rows(result["unexpected_count"], len(positions), examples)
+    examples = values.take(failing[:_EXAMPLE_ROWS])
+    detail = wording.about_rows(result["unexpected_count"], len(positions), examples, noun)
     if quarantines and not passed:
         return Verdict(expectation, passed, detail, positions.take(failing))
     return Verdict(expectation, passed, detail)

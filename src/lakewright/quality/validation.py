@@ -55,7 +55,7 @@ def errors_in(expectation: Expectation, library: Library) -> Iterator[Problem]:
         yield from _bound_errors(given.get("min_value"), given.get("max_value"))
     for name in sorted((_NEEDED & known) - given.keys()):
         yield f"The argument {name!r} is missing", None
-    yield from _value_errors(given)
+    yield from value_errors(arguments)
 
 
 def library_arguments(expectation: Expectation) -> dict[str, Any]:
@@ -89,7 +89,9 @@ def _bound_errors(least: Any, most: Any) -> Iterator[Problem]:
             yield "min_value is above max_value", None
 
 
-def _value_errors(given: Mapping[str, Any]) -> Iterator[Problem]:
+def value_errors(given: Mapping[str, Any]) -> Iterator[Problem]:
+    """Give the errors that can be found without Great Expectations, whatever the kind of expectation."""
+    given = {name: value for name, value in given.items() if value is not None}
     for name, value in given.items():
         if isinstance(value, Mapping) and name not in _MAPPINGS:
             yield f"{name} cannot be a mapping", "Write the value itself; a list goes in [square brackets]."

@@ -10,12 +10,12 @@ _NAMES = 12
 _LONGEST_VALUE = 40
 
 
-def about_rows(failed: int, judged: int, examples: pa.Table) -> str:
+def about_rows(failed: int, judged: int, examples: pa.Table, noun: str) -> str:
     if not failed:
-        return f"0 of {judged:,} rows failed"
+        return f"0 of {judged:,} {noun} failed"
     values = (tuple(row.values()) for row in examples.to_pylist())
     shown = dict.fromkeys(_show(value[0]) if len(value) == 1 else f"({_list(value)})" for value in values)
-    return f"{failed:,} of {judged:,} rows failed, such as {', '.join(list(shown)[:_EXAMPLES])}"
+    return f"{failed:,} of {judged:,} {noun} failed, such as {', '.join(list(shown)[:_EXAMPLES])}"
 
 
 def about_aggregate(result: Mapping[str, Any], restore: Callable[[Any], object]) -> str:

@@ -170,6 +170,8 @@ class TableRecord(Frozen):
     """Where the log has a column that is not published."""
     history_of: str = ""
     """The keyed table whose history this is. No file feeds it."""
+    met: tuple[str, ...] = ()
+    """The fingerprints of the expectations that its rows are known to meet, and would after any removal."""
 
     @property
     def loaded_zone(self) -> str:
