@@ -25,6 +25,13 @@ _PART_BYTES = 256 * limits.MIB
 _OPEN_FILES = 64
 _RANGED_TYPES = (pa.string(), pa.date32(), pa.timestamp("ms"), pa.timestamp("us"))
 _BUFFERED_BYTES = 3 * ROW_GROUP_BYTES
+_DRAFT = {
+    "compression": "none",
+    "use_dictionary": [SOURCE_COLUMN],
+    "write_statistics": False,
+    "store_decimal_as_integer": True,
+    "store_schema": False,
+}
 
 
 @dataclass(frozen=True)
@@ -100,6 +107,8 @@ class StagedPart:
     rows: dict[str, int]
     """By source."""
     size: int
+    is_draft: bool = False
+    """It is not compressed, and must be written again before it is published."""
 
 
 class _Counted(Protocol):
@@ -121,8 +130,13 @@ class PartWriter:
     partition gets few files and few row groups.
     """
 
-    def __init__(self, staging: Staging, zone: str, table: str) -> None:
+    def __init__(self, staging: Staging, zone: str, table: str, may_draft: bool = False) -> None:
+        """With `may_draft`, rows that scatter over many partitions go into drafts.
+
+        Such small parts are joined later with those of other tasks, and only then worth compressing.
+        """
         self._staging, self._zone, self._table = staging, zone, table
+        self._may_draft = may_draft
         self._parts: dict[str, StagedPart | None] = {}
         """By path, in the order of their first rows. None while the file is open."""
         self._open: dict[Partition, _File] = {}
@@ -177,7 +191,8 @@ class PartWriter:
         if partition not in self._open:
             if len(self._open) >= _OPEN_FILES:
                 self._finish(next(iter(self._open)))
-            self._open[partition] = _File.start(self._staging, rows)
+            is_draft = self._may_draft and len(self._partitions) > _OPEN_FILES
+            self._open[partition] = _File.start(self._staging, rows, is_draft)
             self._parts[self._open[partition].path] = None
         self._open[partition].write(rows)
 
@@ -186,7 +201,7 @@ class PartWriter:
         file = self._open.pop(partition)
         size = file.close()
         self._parts[file.path] = StagedPart(
-            file.path, self._zone, self._table, partition, file.schema, dict(file.rows), size
+            file.path, self._zone, self._table, partition, file.schema, dict(file.rows), size, file.is_draft
         )
 
 
@@ -196,15 +211,16 @@ class _File:
     schema: pa.Schema
     sink: pa.NativeFile
     writer: pq.ParquetWriter
+    is_draft: bool
     rows: Counter[str] = field(default_factory=Counter)
 
     @classmethod
-    def start(cls, staging: Staging, first: pa.Table) -> "_File":
+    def start(cls, staging: Staging, first: pa.Table, is_draft: bool) -> "_File":
         path = f"{staging.folder}/{uuid4().hex}.parquet"
         sink = staging.filesystem.open_output_stream(path, compression=None, buffer_size=limits.MIB)
-        writer = pq.ParquetWriter(sink, first.schema, **writer_options(first))
+        writer = pq.ParquetWriter(sink, first.schema, **(_DRAFT if is_draft else writer_options(first)))
         writer.add_key_value_metadata(FOOTER)
-        return cls(path, first.schema, sink, writer)
+        return cls(path, first.schema, sink, writer, is_draft)
 
     def write(self, rows: pa.Table) -> None:
         self.writer.write_table(rows.unify_dictionaries())

@@ -36,6 +36,7 @@ class Split:
     """Its path within the filesystem."""
     size: int
     is_ascii: bool = False
+    is_intact: bool = False
     span: Span | None = None
     left_out: frozenset[str] = frozenset()
     """Members of an archive."""
@@ -81,6 +82,7 @@ def source_of(
         table_settings=plan_input.settings_of,
         recognise=partial(setattr, profile, "format"),
         is_ascii=split.is_ascii,
+        is_intact=split.is_intact,
         left_out=split.left_out,
         name=split.source,
         contract=plan_input.contracts.get(plan_input.folder),
@@ -156,7 +158,15 @@ class SplitReader:
             self.unsplittable.add(split.source)
         except SourceError as refusal:
             profile.refusal = refusal.diagnostic
-        except (ArrowException, ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
+        except (
+            ArrowException,
+            ArithmeticError,
+            EOFError,
+            LookupError,
+            RecursionError,
+            TypeError,
+            ValueError,
+        ) as error:
             # One file that trips a reader must not stop the others. The error's text could quote a cell.
             profile.refusal = Code.READER_FAILED(error=type(error).__name__)
         if profile.refusal or split.source in self.unsplittable:

@@ -60,6 +60,8 @@ class ConvertTask:
     """Small files may share one profile, which holds only while none of them is refused."""
     names_members: bool = False
     """Give an archive's rows the source archive/member, so that its members can be compared."""
+    is_alone: bool = True
+    """No other task writes to the same tables, so its parts are likely to be published as they are."""
     loaded_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @property
@@ -239,7 +241,7 @@ class _Task:
 
     def _writer(self, zone: str, table: str) -> PartWriter:
         if (zone, table) not in self.writers:
-            self.writers[zone, table] = PartWriter(self._task.staging, zone, table)
+            self.writers[zone, table] = PartWriter(self._task.staging, zone, table, not self._task.is_alone)
         return self.writers[zone, table]
 
 

@@ -46,6 +46,7 @@ class Conversion:
                 storage.locate(f"{RAW}/{source}"),
                 file.size,
                 file.is_ascii,
+                file.is_intact,
                 left_out=file.left_out,
                 content=self._context.fetched.pop(source, None),
             )
@@ -113,6 +114,7 @@ class Conversion:
 
     def _profile(self, splits: Sequence[Split], target: int, plan_input: PlanInput) -> list[Converted]:
         filesystem = self._context.storage.filesystem
+        bundles = list(_bundles(splits, target))
         tasks = [
             ConvertTask(
                 bundle,
@@ -120,9 +122,10 @@ class Conversion:
                 plan_input,
                 self.staging,
                 coalesces=self._coalesces,
+                is_alone=len(bundles) == 1,
                 loaded_at=self._context.started,
             )
-            for bundle in _bundles(splits, target)
+            for bundle in bundles
         ]
         results = self._run(tasks)
         self._done += zip(tasks, results, strict=True)

@@ -66,7 +66,9 @@ class PartsBuilder:
         for order, new in enumerate(incoming, max((part.order for part in stored), default=0) + 1):
             file = PartFile(staging.filesystem, new.path, new.partition)
             may_lose_rows = new.zone == CURATED and update.settings.quarantines_failures
-            self._candidates.append(_Candidate(new, order, Input(file, is_stored=False), may_lose_rows))
+            self._candidates.append(
+                _Candidate(new, order, Input(file, is_stored=False), may_lose_rows or new.is_draft)
+            )
 
     @property
     def curated_inputs(self) -> tuple[Input, ...]:

@@ -44,7 +44,9 @@ class Source:
     """Reports that the file is in one of FIXED_FORMATS, even if it is then refused."""
     packed: bool = False
     is_ascii: bool = False
-    """Its stored bytes are known to be ASCII throughout, which spares a search for others."""
+    """Its text is known to be ASCII throughout, which spares a search for other bytes."""
+    is_intact: bool = False
+    """It is compressed, and known to unpack to its end within the limit."""
     left_out: frozenset[str] = frozenset()
     """The members of the outermost archive that are not to be read, by their whole names."""
     name: str = ""

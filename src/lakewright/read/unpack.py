@@ -1,7 +1,6 @@
 """Open compressed files and archives, within the limits on what they may unpack to."""
 
 import bz2
-import gzip
 import io
 import lzma
 import re
@@ -18,6 +17,7 @@ from tempfile import TemporaryDirectory
 from typing import BinaryIO, NamedTuple, Self, cast
 
 import pyarrow as pa
+from isal import igzip, isal_zlib
 
 from lakewright import limits
 from lakewright.diagnostics import Code, Diagnostic
@@ -48,11 +48,23 @@ _SIGNATURES = {
     "tar": re.compile(rb".{257}ustar(?:\x0000|  \x00)", re.DOTALL),
 }
 DECOMPRESSORS: dict[str, Callable[[BinaryIO], io.BufferedIOBase]] = {
-    "gzip": lambda stored: gzip.GzipFile(fileobj=stored),
+    "gzip": lambda stored: igzip.IGzipFile(fileobj=stored, mode="rb"),
     "bzip2": bz2.BZ2File,
     "xz": lzma.LZMAFile,
     "zstd": lambda stored: pa.CompressedInputStream(stored, "zstd"),
 }
+
+DAMAGE = (
+    EOFError,
+    OSError,
+    ValueError,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    zlib.error,
+    isal_zlib.error,
+    lzma.LZMAError,
+)
+"""What the libraries raise for a damaged or cut-off file."""
 
 _Members = Generator[tuple[str, Callable[[], Source]], None, None]
 """The sources in an archive, in its order: each one's name, and how to extract it."""
@@ -145,7 +157,8 @@ def _decompress(source: Source, packing: str, budget: _Budget) -> Source:
         stored = source.open()
         return _Owning(DECOMPRESSORS[packing](stored), stored)
 
-    return _verified(replace(source, open=open_content), packing, budget)
+    content = replace(source, open=open_content, packed=True)
+    return content if source.is_intact and source.size > MIB else _verified(content, packing, budget)
 
 
 @contextmanager
@@ -253,15 +266,7 @@ def _refusing_damage(packing: str) -> Iterator[None]:
         yield
     except NotImplementedError as error:
         raise SourceError(Code.UNSUPPORTED_ZIP(cause=str(error))) from None
-    except (
-        EOFError,
-        OSError,
-        ValueError,
-        zipfile.BadZipFile,
-        tarfile.TarError,
-        zlib.error,
-        lzma.LZMAError,
-    ) as error:
+    except DAMAGE as error:
         raise SourceError(Code.DAMAGED_ARCHIVE(packing=packing, cause=str(error))) from None
 
 

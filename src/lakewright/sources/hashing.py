@@ -4,10 +4,9 @@ A digest is the SHA-256 of the SHA-256s of a file's segments, so that many tasks
 """
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
-from lzma import LZMAError
 from typing import BinaryIO, NamedTuple, cast
 
 import pyarrow as pa
@@ -16,7 +15,7 @@ from pyarrow.fs import FileSystem
 from lakewright import limits
 from lakewright.errors import SourceError
 from lakewright.read.sheet import Source
-from lakewright.read.unpack import DECOMPRESSORS, packing_of, unpack
+from lakewright.read.unpack import DAMAGE, DECOMPRESSORS, packing_of, unpack
 from lakewright.settings.model import TableSettings
 
 SEGMENT_BYTES = 32 * limits.MIB
@@ -43,9 +42,6 @@ class InMemory(NamedTuple):
     def open_input_file(self, _: str) -> pa.NativeFile:
         return pa.BufferReader(self.content)
 
-    def open_input_stream(self, _: str, compression: str | None) -> pa.NativeFile:
-        return pa.input_stream(pa.py_buffer(self.content), compression)
-
 
 class DigestTask(NamedTuple):
     filesystem: FileSystem
@@ -57,12 +53,15 @@ class Hashed(NamedTuple):
     is_ascii: bool
     is_whole: bool = False
     """It covers all of a compressed file's content, so the other segments do not count."""
+    is_intact: bool = False
     members: Mapping[str, str] | None = None
 
 
 class Digest(NamedTuple):
     text: str
     is_ascii: bool
+    is_intact: bool
+    """It is compressed once, and unpacked to its end within the limit."""
     members: Mapping[str, str] | None
     """Their digests by name, if it is an archive."""
 
@@ -87,7 +86,12 @@ def joined(segments: Sequence[Hashed | OSError]) -> Digest | OSError:
         if each.is_whole:
             break
     hashes = b"".join(part.hashes for part in parts)
-    return Digest(hashlib.sha256(hashes).hexdigest(), all(part.is_ascii for part in parts), parts[0].members)
+    return Digest(
+        hashlib.sha256(hashes).hexdigest(),
+        all(part.is_ascii for part in parts),
+        parts[0].is_intact,
+        parts[0].members,
+    )
 
 
 def hash_segment(filesystem: FileSystem, segment: Segment) -> Hashed:
@@ -100,11 +104,12 @@ def hash_segment(filesystem: FileSystem, segment: Segment) -> Hashed:
         packing = None if segment.start else packing_of(file.read(_HEAD_BYTES))
         if packing in DECOMPRESSORS:
             with (
-                suppress(OSError, EOFError, LZMAError),
-                _decompressed(filesystem, segment.path, packing) as content,
+                suppress(*DAMAGE),
+                filesystem.open_input_file(segment.path) as stored,
+                DECOMPRESSORS[packing](stored) as content,
             ):
                 head = content.read(_HEAD_BYTES)
-                hashed = _hash_unpacked(content, head, limits.unpacked_bytes(size))
+                hashed = _hash_unpacked(cast(BinaryIO, content), head, limits.unpacked_bytes(size))
                 if packing_of(head) != "tar":
                     return hashed
                 return hashed._replace(members=_member_digests(filesystem, segment, size))
@@ -113,13 +118,6 @@ def hash_segment(filesystem: FileSystem, segment: Segment) -> Hashed:
     if packing in ("zip", "tar"):
         return hashed._replace(members=_member_digests(filesystem, segment, size))
     return hashed
-
-
-@contextmanager
-def _decompressed(filesystem: FileSystem, path: str, packing: str) -> Iterator[BinaryIO]:
-    """Arrow decompresses without the GIL, but it has no xz."""
-    with filesystem.open_input_stream(path, compression=_CODECS.get(packing)) as stream:
-        yield stream if packing in _CODECS else cast(BinaryIO, DECOMPRESSORS[packing](stream))
 
 
 def _member_digests(filesystem: FileSystem, segment: Segment, size: int) -> dict[str, str]:
@@ -140,12 +138,14 @@ def _digest(member: Source) -> str:
 
 
 def _hash_unpacked(stream: BinaryIO, head: bytes, most_bytes: int) -> Hashed:
-    hashes = b""
+    parts: list[Hashed] = []
     for start in range(0, most_bytes, SEGMENT_BYTES):
-        if not (more := _hash_next(stream, b"" if start else head).hashes):
+        if not (part := _hash_next(stream, b"" if start else head)).hashes:
             break
-        hashes += more
-    return Hashed(hashes, is_ascii=False, is_whole=True)
+        parts.append(part)
+    is_intact = len(parts) * SEGMENT_BYTES < most_bytes and not packing_of(head)
+    is_ascii = is_intact and all(part.is_ascii for part in parts)
+    return Hashed(b"".join(part.hashes for part in parts), is_ascii, is_whole=True, is_intact=is_intact)
 
 
 def _hash_next(stream: BinaryIO, head: bytes = b"") -> Hashed:

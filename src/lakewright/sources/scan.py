@@ -111,7 +111,12 @@ def _record(entry: Entry, digest: Digest | OSError, earlier: FileRecord | None) 
         found = {"size": entry.size, "stamp": entry.stamp, "is_ascii": digest.is_ascii, "members": members}
         return earlier.model_copy(update=found)
     return FileRecord(
-        size=entry.size, stamp=entry.stamp, digest=digest.text, is_ascii=digest.is_ascii, members=members
+        size=entry.size,
+        stamp=entry.stamp,
+        digest=digest.text,
+        is_ascii=digest.is_ascii,
+        is_intact=digest.is_intact,
+        members=members,
     )
 
 

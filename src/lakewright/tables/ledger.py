@@ -60,6 +60,8 @@ class FileRecord(Member):
     size: int
     stamp: str
     is_ascii: bool = False
+    is_intact: bool = Field(default=False, exclude=True)
+    """It is compressed, and this run has unpacked it to its end to hash it."""
     refusal: Diagnostic | None = None
     settings_hash: str = _stored_as("context", "")
     """A refusal stands until the settings or contracts with this hash change."""

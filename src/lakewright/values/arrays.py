@@ -20,6 +20,22 @@ def without_rows(rows: pa.RecordBatch | pa.Table, indices: Collection[int]) -> p
     )
 
 
+def byte_table(before: bytes, after: bytes) -> pa.Array:
+    """Return a table for `translated`, which turns each byte of `before` into that of `after`."""
+    return pa.Array.from_buffers(pa.uint8(), 256, [None, pa.py_buffer(bytes.maketrans(before, after))])
+
+
+def translated(texts: pa.StringArray, table: pa.Array) -> pa.StringArray:
+    """Replace bytes in all the texts, in one pass over their buffer."""
+    if texts.null_count == len(texts):
+        return texts
+    validity, offsets, data = texts.buffers()
+    used = memoryview(offsets).cast("B")[: 4 * (texts.offset + len(texts) + 1)].cast("i")[-1]
+    new = pc.take(table, pa.Array.from_buffers(pa.uint8(), used, [None, data]), boundscheck=False)
+    buffers = [validity, offsets, new.buffers()[1]]
+    return pa.Array.from_buffers(pa.string(), len(texts), buffers, texts.null_count, texts.offset)
+
+
 def empty_as_null(texts: pa.StringArray) -> pa.StringArray:
     empty = pc.equal(texts, "")
     return pc.if_else(empty, _NO_TEXT, texts) if empty.true_count else texts

@@ -144,7 +144,10 @@ def _floats(cells: Cells, target: Target) -> pa.Array:
             return True
         return size.whole <= _FLOAT_DIGITS if target.scalar.name == "float" else bool(trait.survives_double)
 
-    plain = cells.plain_numbers(fits, target.convention.decimal_mark or ".")
+    mark = target.convention.decimal_mark or "."
+    if target.scalar.name == "double" and not target.declared:
+        return cells.doubles(fits, mark)
+    plain = cells.plain_numbers(fits, mark)
     values = pc.cast(plain, arrow_type(target.scalar))
     if not target.declared:
         return values

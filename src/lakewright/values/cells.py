@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lakewright.schema.contract import Convention
 from lakewright.values import numbers
+from lakewright.values.arrays import byte_table, translated
 from lakewright.values.dates import DOTTED_SHORT_YEAR, MICROS, DateFormat, parse_temporals
 from lakewright.values.shapes import trait_of
 from lakewright.values.traits import PLACEHOLDER, TEXT, UNREADABLE_SHORT_YEAR, Trait
 
 Test = Callable[[Trait], object]
 
-_NINES = pa.array(list(bytes.maketrans(b"012345678", b"9" * 9)), pa.uint8())
+_NINES = byte_table(b"012345678", b"9" * 9)
 _ADDRESS = r"^\s*((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(\.|\s*$)){4}$"
 _PROBED_VALUES = 256
 _NO_MONTH_OR_DAY = r"^\s*\d+[-/.](0+|3[2-9]|[4-9]\d)[-/.]"
@@ -44,7 +46,8 @@ class Cells:
     ) -> None:
         self.text = text = unsliced(text)
         self._temporals: dict[bool, pa.Array] = {}
-        shapes, self._labels = _distinct(_shapes(text))
+        self._doubles: tuple[str, pa.Array] | None = None
+        shapes, self._labels = _distinct(translated(text, _NINES))
         self._groups = []
         for shape in shapes:
             trait = trait_of(shape, date_formats)
@@ -90,9 +93,12 @@ class Cells:
 
     def only(self, test: Test) -> pa.Array:
         """Return the text, with null for the values whose trait fails the test."""
+        return self._only(test, self.text)
+
+    def _only(self, test: Test, values: pa.Array) -> pa.Array:
         if all(test(group.trait) for group in self._groups):
-            return self.text
-        return pc.if_else(self.where(test), self.text, None)
+            return values
+        return pc.if_else(self.where(test), values, None)
 
     def plain_numbers(self, test: Test, mark: str) -> pa.Array:
         """Return the numbers that pass the test as text that Arrow can cast, and null for the rest."""
@@ -101,7 +107,15 @@ class Cells:
             return test(trait) and not (trait.plain and (mark == "." or trait.point == trait.comma))
 
         text = self.only(test)
-        return numbers.plain_text(text, mark) if self.has(needs_rewriting) else text
+        shapes = {shape for shape, trait in self._groups if needs_rewriting(trait)}
+        return numbers.plain_text(text, mark, shapes) if shapes else text
+
+    def doubles(self, test: Test, mark: str) -> pa.Array:
+        """Return the numbers that pass the test as doubles, and null for the rest."""
+        if not self._doubles or self._doubles[0] != mark:
+            plain = self.plain_numbers(lambda trait: trait.size(Convention(mark)), mark)
+            self._doubles = mark, pc.cast(plain, pa.float64())
+        return self._only(test, self._doubles[1])
 
     def booleans(self) -> pa.Array:
         """Return true and false, and null for the rest."""
@@ -128,13 +142,15 @@ class Cells:
     def _split(self, test: Test, keys: pa.Array, refine: Callable[[_Group, Any], _Group]) -> None:
         """Split the groups by a key, and refine the new groups whose trait passes the test."""
         values, indices = _encoded(keys)
-        width = pa.scalar(len(values), pa.int32() if len(values) * len(self._groups) < 2**31 else pa.int64())
-        pairs = pc.dictionary_encode(pc.add(pc.multiply(self._labels, width), indices))
+        pairs = list(range(len(self._groups)))
+        if len(values) > 1:
+            width = pa.scalar(len(values), pa.int32() if len(values) * len(pairs) < 2**31 else pa.int64())
+            pairs, self._labels = _renumbered(pc.add(pc.multiply(self._labels, width), indices))
         groups = []
-        for pair in pairs.dictionary.to_pylist():
+        for pair in pairs:
             group = self._groups[pair // len(values)]
             groups.append(refine(group, values[pair % len(values)]) if test(group.trait) else group)
-        self._labels, self._groups = pairs.indices, groups
+        self._groups = groups
 
     def _set_field(self, test: Test, fact: str, values: pa.Array) -> None:
         """Set one field of the traits that pass the test, from a value for each cell."""
@@ -182,10 +198,13 @@ class Cells:
     def _find_leading_zeros(self) -> None:
         if not self.has(_is_number):
             return
-        if self.has(lambda trait: _is_number(trait) and not trait.plain):
+        spelt_out = (shape for shape, trait in self._groups if _is_number(trait) and not trait.plain)
+        if not all(shape.startswith(("9", "-9")) for shape in spelt_out):
             zero_led = pc.match_substring_regex(self.text, "^[^0-9]*0")
         else:
-            zero_led = pc.or_(pc.starts_with(self.text, "0"), pc.starts_with(self.text, "-0"))
+            zero_led = pc.starts_with(self.text, "0")
+            if any(shape.startswith("-") for shape, _ in self._groups):
+                zero_led = pc.or_(zero_led, pc.starts_with(self.text, "-0"))
         if zero_led.true_count:
             self._restore_digits(_is_number, zero_led, lambda shape, led: shape.replace("9", "0", int(led)))
 
@@ -201,17 +220,24 @@ class Cells:
     def _check_long_numbers(self) -> None:
         """Work out from their digits which long numbers fit a bigint, and which a double holds exactly."""
         for mark in ".,":
-            self._prove(mark, "fits_bigint", lambda plain: numbers.at_most(plain, 2**63 - 1))
-            self._prove(mark, "survives_double", numbers.survives_double)
+            self._prove(mark, "fits_bigint", self._fit_bigint)
+            self._prove(mark, "survives_double", self._survive_double)
 
-    def _prove(self, mark: str, claim: str, check: Callable[[pa.Array], pa.Array]) -> None:
+    def _fit_bigint(self, test: Test, mark: str) -> pa.Array:
+        return numbers.at_most(self.plain_numbers(test, mark), 2**63 - 1)
+
+    def _survive_double(self, test: Test, mark: str) -> pa.Array:
+        plain = self.plain_numbers(lambda trait: trait.size(Convention(mark)), mark)
+        return numbers.survives_double(plain, self.doubles(test, mark))
+
+    def _prove(self, mark: str, claim: str, check: Callable[[Test, str], pa.Array]) -> None:
         """Set the field `claim` by `check`, for the numbers with this decimal mark where it is unknown."""
 
         def in_doubt(trait: Trait) -> bool:
             return getattr(trait, claim) is None and (mark == ".") == bool(trait.point)
 
         if self.has(in_doubt):
-            self._set_field(in_doubt, claim, check(self.plain_numbers(in_doubt, mark)))
+            self._set_field(in_doubt, claim, pc.fill_null(check(in_doubt, mark), True))
 
 
 def unsliced(text: pa.Array) -> pa.Array:
@@ -256,11 +282,26 @@ def _with_year_first(group: _Group, year_first: bool) -> _Group:
     return group._replace(trait=trait)
 
 
-def _encoded(keys: pa.Array) -> tuple[list[Any], pa.Array]:
+def _encoded(keys: pa.Array) -> tuple[list[Any], pa.Array | None]:
+    """Return the distinct keys and, if there are several, which of them each value has."""
     if keys.type == pa.bool_():
-        return [False, True], pc.cast(pc.fill_null(keys, False), pa.int32())
+        if keys.true_count in (0, len(keys)):
+            return [bool(keys.true_count)], None
+        return [False, True], pc.cast(pc.fill_null(keys, False) if keys.null_count else keys, pa.int32())
     encoded = pc.dictionary_encode(keys, null_encoding="encode")
     return encoded.dictionary.to_pylist(), encoded.indices
+
+
+def _renumbered(labels: pa.Array) -> tuple[list[int], pa.Array]:
+    """Return the labels that occur, and for each value the position of its own among them."""
+    used = [label for label in pc.unique(labels).to_pylist() if label is not None]
+    if not used or max(used) > len(labels):
+        return used, pc.index_in(labels, pa.array(used, labels.type))
+    # Looking them up is five times as quick as hashing them again.
+    positions = [0] * (max(used) + 1)
+    for position, label in enumerate(used):
+        positions[label] = position
+    return used, pc.take(pa.array(positions, pa.int32()), labels, boundscheck=False)
 
 
 def _distinct(shapes: pa.Array) -> tuple[list[str], pa.Array]:
@@ -271,13 +312,3 @@ def _distinct(shapes: pa.Array) -> tuple[list[str], pa.Array]:
         return [shapes[0].as_py()], pa.repeat(pa.scalar(0, pa.int32()), len(shapes))
     encoded = pc.dictionary_encode(shapes)
     return encoded.dictionary.to_pylist(), encoded.indices
-
-
-def _shapes(text: pa.Array) -> pa.Array:
-    """Turn every digit into a 9, in one pass over the column's bytes."""
-    if text.null_count == len(text):
-        return text
-    validity, offsets, data = text.buffers()
-    used = pa.Array.from_buffers(pa.int32(), len(text) + 1, [None, offsets])[-1].as_py()
-    nines = pc.take(_NINES, pa.Array.from_buffers(pa.uint8(), used, [None, data]), boundscheck=False)
-    return pa.Array.from_buffers(pa.string(), len(text), [validity, offsets, nines.buffers()[1]])

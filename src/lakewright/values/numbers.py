@@ -1,20 +1,36 @@
 """Turn numbers as people write them into text that Arrow can cast, and check which fit a type."""
 
+import re
+from collections.abc import Collection
 from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lakewright.schema.types import INTEGER_BITS, MAX_DIGITS, Scalar
+from lakewright.values.arrays import byte_table, translated
+from lakewright.values.dates import SPACES
 from lakewright.values.shapes import MINUS_SIGNS
 
 _NEGATIVE = rf"^[^0-9]*[({MINUS_SIGNS[1:]}-]|-[^0-9]*$"
 _BODY = r"^[^0-9]*?(?P<body>[.,]?[0-9](?:[^eE]*[0-9])?(?:[eE][+-]?[0-9]+)?)"
+_ONLY_PADDED = re.compile(rf"[{SPACES}$€£¥]*-?[09.,'’{SPACES}$€£¥]+")
+"""A shape whose value is its minus, digits and decimal mark, whatever stands around them."""
+_MOST_PADDING = 6
+_COMMA_AS_POINT = byte_table(b",", b".")
 _WIDEST = pa.decimal256(2 * MAX_DIGITS, MAX_DIGITS)
 
 
-def plain_text(text: pa.Array, mark: str) -> pa.Array:
-    """Rewrite ($1.234,50) as -1234.50, and 12.5% as 12.5e-2. Every value must be a number."""
+def plain_text(text: pa.Array, mark: str, shapes: Collection[str]) -> pa.Array:
+    """Rewrite ($1.234,50) as -1234.50, and 12.5% as 12.5e-2.
+
+    Every value must be a number, and `shapes` are those of the values that Arrow cannot cast as they are.
+    """
+    padding = {each for shape in shapes for each in shape if each not in f"09-{mark}"}
+    if len(padding) <= _MOST_PADDING and all(map(_ONLY_PADDED.fullmatch, shapes)):
+        for each in padding:  # Each of these passes takes a twentieth of the time of the patterns below.
+            text = pc.replace_substring(text, each, "")
+        return translated(text, _COMMA_AS_POINT) if mark == "," else text
     body = pc.struct_field(pc.extract_regex(pc.replace_substring(text, "kr.", ""), _BODY), 0)
     digits = pc.replace_substring_regex(body, f"[^0-9eE{mark}+-]", "")
     sign = pc.if_else(pc.match_substring_regex(text, _NEGATIVE), "-", "")
@@ -28,13 +44,13 @@ def at_most(plain: pa.Array, bound: int) -> pa.Array:
     return pc.and_(pc.less_equal(values, Decimal(bound)), pc.greater_equal(values, Decimal(-bound - 1)))
 
 
-def survives_double(plain: pa.Array) -> pa.Array:
-    """Say which numbers a double prints back with the same digits."""
-    printed = pc.cast(pc.cast(plain, pa.float64()), pa.string())
+def survives_double(plain: pa.Array, doubles: pa.Array) -> pa.Array:
+    """Say which numbers their doubles print back with the same digits."""
+    printed = pc.cast(doubles, pa.string())
     same = pc.equal(plain, printed)
-    differs = pc.fill_null(pc.invert(same), False)
-    if not differs.true_count:
+    if not same.false_count:
         return same
+    differs = pc.fill_null(pc.invert(same), False)
     same_digits = pc.equal(_significant(plain.filter(differs)), _significant(printed.filter(differs)))
     return pc.replace_with_mask(same, differs, same_digits)
 

@@ -7,6 +7,7 @@ from functools import cache
 import pyarrow as pa
 
 from lakewright.diagnostics import Code, Diagnostic
+from lakewright.prefetch import prefetched
 from lakewright.read.charset import count_line_ends, stored_chunks, utf8_chunks
 from lakewright.read.delimited.chunks import TextChunk, read_chunks
 from lakewright.read.delimited.layout import detect_layout
@@ -18,6 +19,9 @@ from lakewright.read.sheet import BLOCK_BYTES, BadRow, Block, CannotSplitError, 
 from lakewright.values.arrays import without_rows
 
 _CHUNK_BYTES = BLOCK_BYTES - BLOCK_BYTES // 16  # leaves room for the end of the chunk before
+_WORTH_A_THREAD = BLOCK_BYTES
+# Each column of a block costs as much as labelling 2,000 values, so a wide table gets larger blocks.
+_WIDE, _FEWEST_ROWS, _LARGEST_BLOCK_BYTES = 100, 8_000, 12 * BLOCK_BYTES
 
 
 def read(source: Source, span: Span | None = None) -> Iterator[Sheet]:
@@ -28,8 +32,10 @@ def read(source: Source, span: Span | None = None) -> Iterator[Sheet]:
     if span.is_first:
         for note in layout.notes:
             source.note(note)
+    blocks = _SpanReader(source, span).blocks()
+    # A large file that is not cut into spans would keep only one core busy.
     yield Sheet(
-        _SpanReader(source, span).blocks(),
+        prefetched(blocks) if span.is_whole and source.size > _WORTH_A_THREAD else blocks,
         layout.facts(),
         delimiter=layout.dialect.delimiter if len(layout.dialect.delimiter) == 1 else ",",
         decimal_mark=layout.decimal_mark,
@@ -54,7 +60,8 @@ class _SpanReader:
             rows, short = rows + chunk.size, short + len(_short_rows(chunk))
             if short * 10 > rows and not self._span.is_whole:
                 raise CannotSplitError("short rows may be the file's habit")
-            if size >= BLOCK_BYTES // 2:
+            is_tall = sum(block.cells.num_rows for block in waiting) >= _FEWEST_ROWS
+            if size >= (BLOCK_BYTES // 2 if is_tall or len(self._names) < _WIDE else _LARGEST_BLOCK_BYTES):
                 yield _join(waiting)
                 waiting, size = [], 0
             waiting.append(self._block(chunk))
