@@ -25,13 +25,7 @@ _PART_BYTES = 256 * limits.MIB
 _OPEN_FILES = 64
 _RANGED_TYPES = (pa.string(), pa.date32(), pa.timestamp("ms"), pa.timestamp("us"))
 _BUFFERED_BYTES = 3 * ROW_GROUP_BYTES
-_DRAFT = {
-    "compression": "none",
-    "use_dictionary": [SOURCE_COLUMN],
-    "write_statistics": False,
-    "store_decimal_as_integer": True,
-    "store_schema": False,
-}
+_DRAFT_SUFFIX = ".arrow"
 
 
 @dataclass(frozen=True)
@@ -61,9 +55,7 @@ class PartFile:
             if self.content
             else self.filesystem.open_input_file(self.path) as stream
         ):
-            file = pq.ParquetFile(stream)
-            wanted = None if names is None else [name for name in file.schema_arrow.names if name in names]
-            for batch in file.iter_batches(columns=wanted, use_threads=False):
+            for batch in (_draft_batches if self.path.endswith(_DRAFT_SUFFIX) else _batches)(stream, names):
                 if self.is_iceberg:
                     own = (
                         schema.field(each.name) if each.name in schema.names else each
@@ -96,6 +88,17 @@ class PartFile:
         return rows
 
 
+def _batches(stream: pa.NativeFile, names: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
+    file = pq.ParquetFile(stream)
+    wanted = None if names is None else [name for name in file.schema_arrow.names if name in names]
+    yield from file.iter_batches(columns=wanted, use_threads=False)
+
+
+def _draft_batches(stream: pa.NativeFile, names: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
+    for batch in pa.ipc.open_stream(stream.read_buffer()):
+        yield batch if names is None else batch.select([name for name in batch.schema.names if name in names])
+
+
 @dataclass(frozen=True)
 class StagedPart:
     path: str
@@ -107,8 +110,11 @@ class StagedPart:
     rows: dict[str, int]
     """By source."""
     size: int
-    is_draft: bool = False
-    """It is not compressed, and must be written again before it is published."""
+
+    @property
+    def is_draft(self) -> bool:
+        """Say whether it is in Arrow's own format, and must be written again before it is published."""
+        return self.path.endswith(_DRAFT_SUFFIX)
 
 
 class _Counted(Protocol):
@@ -201,7 +207,7 @@ class PartWriter:
         file = self._open.pop(partition)
         size = file.close()
         self._parts[file.path] = StagedPart(
-            file.path, self._zone, self._table, partition, file.schema, dict(file.rows), size, file.is_draft
+            file.path, self._zone, self._table, partition, file.schema, dict(file.rows), size
         )
 
 
@@ -210,17 +216,18 @@ class _File:
     path: str
     schema: pa.Schema
     sink: pa.NativeFile
-    writer: pq.ParquetWriter
-    is_draft: bool
+    writer: pq.ParquetWriter | pa.RecordBatchStreamWriter
     rows: Counter[str] = field(default_factory=Counter)
 
     @classmethod
     def start(cls, staging: Staging, first: pa.Table, is_draft: bool) -> "_File":
-        path = f"{staging.folder}/{uuid4().hex}.parquet"
+        path = f"{staging.folder}/{uuid4().hex}{_DRAFT_SUFFIX if is_draft else '.parquet'}"
         sink = staging.filesystem.open_output_stream(path, compression=None, buffer_size=limits.MIB)
-        writer = pq.ParquetWriter(sink, first.schema, **(_DRAFT if is_draft else writer_options(first)))
+        if is_draft:
+            return cls(path, first.schema, sink, pa.ipc.new_stream(sink, first.schema))
+        writer = pq.ParquetWriter(sink, first.schema, **writer_options(first))
         writer.add_key_value_metadata(FOOTER)
-        return cls(path, first.schema, sink, writer, is_draft)
+        return cls(path, first.schema, sink, writer)
 
     def write(self, rows: pa.Table) -> None:
         self.writer.write_table(rows.unify_dictionaries())
@@ -290,7 +297,8 @@ def _group(rows: pa.Table, fields: Sequence[PartitionField]) -> tuple[list[Parti
 
 _FAST, _STORED = 1, 0  # level 9 takes 12 times as long as 1, for a file a tenth smaller
 _SAMPLE_ROWS = 10_000
-_DICTIONARY_SHARE = 0.25
+_PROBED_ROWS = 500
+_DICTIONARY_SHARE, _ALL_DISTINCT = 0.25, 0.95
 _WORTHWHILE_SAVING = 0.2
 _ROWS_WORTH_A_TRIAL = 10 * _SAMPLE_ROWS
 
@@ -331,7 +339,13 @@ def _levels(sample: pa.Table, options: dict[str, Any]) -> dict[str, int]:
 def _is_repetitive(sample: pa.ChunkedArray) -> bool:
     if pa.types.is_dictionary(sample.type):
         return True
-    return sample.type != pa.bool_() and len(pc.unique(sample)) <= max(len(sample) * _DICTIONARY_SHARE, 1)
+    if sample.type == pa.bool_():
+        return False
+    if len(sample) > 2 * _PROBED_ROWS:  # The first values mostly settle it.
+        share = len(pc.unique(sample[:_PROBED_ROWS])) / _PROBED_ROWS
+        if share <= _DICTIONARY_SHARE or (share > _ALL_DISTINCT and sample.type != pa.string()):
+            return share <= _DICTIONARY_SHARE
+    return len(pc.unique(sample)) <= max(len(sample) * _DICTIONARY_SHARE, 1)
 
 
 def _is_integral(type_: pa.DataType) -> bool:

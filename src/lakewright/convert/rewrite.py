@@ -118,7 +118,8 @@ def rewrite(task: RewriteTask) -> list[StagedPart]:
                     waiting, size = [], 0
         if waiting:
             writer.write(pa.Table.from_batches(waiting), partition_by)
-        reject_writer.write(quarantine.to_table(rejected))
+        if rejected:
+            reject_writer.write(quarantine.to_table(rejected))
     finally:
         parts = writer.close() + reject_writer.close()
     return parts

@@ -179,9 +179,9 @@ class TypeInferrer:
         return next((types.get(leaf.path) or types.get(top) for types in fixed), None)
 
     def _stored_counts(self, samples: set[Sample]) -> list[tuple[ValueCounts, Convention]]:
-        texts = pa.array(sorted({text for sample in samples for text in sample.texts}), pa.string())
-        if not len(texts):
+        if not any(sample.texts for sample in samples):
             return []
+        texts = pa.array(sorted({text for sample in samples for text in sample.texts}), pa.string())
         cells = Cells(texts, self._settings.date_formats, self._settings.null_values is None)
         traits = dict(zip(texts.to_pylist(), cells.traits_at(pa.array(range(len(texts)))), strict=True))
         observed = []

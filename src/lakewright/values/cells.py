@@ -46,6 +46,7 @@ class Cells:
     ) -> None:
         self.text = text = unsliced(text)
         self._temporals: dict[bool, pa.Array] = {}
+        self._examples: pa.Array | None = None
         self._doubles: tuple[str, pa.Array] | None = None
         shapes, self._labels = _distinct(translated(text, _NINES))
         self._groups = []
@@ -81,7 +82,10 @@ class Cells:
 
     def example(self, trait: Trait) -> str:
         label = next(label for label, group in enumerate(self._groups) if group.trait == trait)
-        return str(self.text[pc.index(self._labels, label).as_py()].as_py())
+        if not self._examples:
+            firsts = pc.index_in(pa.arange(0, len(self._groups)).cast(pa.int32()), self._labels)
+            self._examples = self.text.take(firsts)
+        return str(self._examples[label].as_py())
 
     def traits_at(self, rows: pa.Array) -> list[Trait]:
         return [self._groups[label].trait for label in self._labels.take(rows).to_pylist()]
