@@ -3,11 +3,15 @@
 import gzip
 from decimal import Decimal
 
+import pyarrow.parquet as pq
 import pytest
 
+from lakewright.convert import parquet
 from lakewright.convert import task as kernel
 from lakewright.pipeline import conversion
+from lakewright.read import unpack
 from lakewright.read.delimited import chunks, reader
+from tests.lakes import said
 
 ROWS = 3_000
 
@@ -61,3 +65,31 @@ def test_bad_rows_in_late_spans_have_their_true_lines(lake):
 def test_a_file_that_breaks_off_after_rows_were_written_leaves_none_behind(lake):
     lake.load({"t/a.csv": "n,v,text\n1,1,x\n", "t/b.csv.gz": gzip.compress(numbered().encode())[:-20]})
     assert lake.column("_source_file") == ["t/a.csv"]
+
+
+def test_a_large_compressed_file_is_unpacked_once_to_hash_it_and_once_to_read_it(lake, monkeypatch):
+    monkeypatch.setattr(unpack, "MIB", 100)
+    monkeypatch.setattr(reader, "_WORTH_A_THREAD", 100)
+    verified = []
+    real = unpack._verified
+    monkeypatch.setattr(unpack, "_verified", lambda *given: verified.append(given[0].name) or real(*given))
+    packed = gzip.compress(numbered().encode())
+    report = lake.load({"t/a.csv.gz": packed, "u/cut.csv.gz": packed[:-20]})
+    assert lake.column("n") == list(range(ROWS))
+    assert set(verified) == {"u/cut.csv.gz"}
+    assert "damaged" in said(report)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"key": ["n"]}, {"expectations": [{"type": "expect_column_values_to_be_unique", "column": "n"}]}],
+)
+def test_rows_that_scatter_over_many_partitions_end_in_one_gzip_part_each(lake, monkeypatch, settings):
+    monkeypatch.setattr(parquet, "_OPEN_FILES", 2)
+    lake.configure(partition_by=["shop"], **settings)
+    text = "n,shop\n" + "".join(f"{n},s{n % 5}\n" for n in range(ROWS)) + f"{ROWS},alone\n"
+    assert lake.load({"t/a.csv": text}).ok
+    found = {row["n"]: row["shop"] for row in lake.rows()}
+    assert found == {n: f"s{n % 5}" for n in range(ROWS)} | {ROWS: "alone"}
+    footers = [pq.read_metadata(lake.storage.locate(path)) for path in lake.parts()]
+    assert [each.row_group(0).column(0).compression for each in footers] == ["GZIP"] * 6
