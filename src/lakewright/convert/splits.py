@@ -18,8 +18,7 @@ from lakewright.errors import SourceError
 from lakewright.infer.plan import PlanInput, Projection, SheetId
 from lakewright.infer.profile import FileProfile, SheetProfile
 from lakewright.read.delimited.small_files import read_small_files
-from lakewright.read.delimited.spans import Span
-from lakewright.read.formats import byte_ranges, read_sheets
+from lakewright.read.formats import Span, byte_ranges, read_sheets
 from lakewright.read.sheet import BLOCK_BYTES, CannotSplitError, Sheet, Source
 from lakewright.zones import path_columns
 

@@ -7,9 +7,10 @@ from dataclasses import replace
 from lakewright.convert.parquet import StagedPart
 from lakewright.convert.splits import Split, SplitTask, split_source
 from lakewright.convert.task import Converted, ConvertTask, Output, WritePlan, convert
+from lakewright.diagnostics import Code
 from lakewright.infer.plan import Plan, PlanInput, Projection, SheetId
 from lakewright.infer.profile import FileProfile, SheetProfile
-from lakewright.limits import MIB
+from lakewright.limits import COLUMNS, MIB
 from lakewright.pipeline.context import Context
 from lakewright.schema.contract import Contract
 from lakewright.schema.names import SOURCE_COLUMN, STAGING_COLUMNS
@@ -212,6 +213,8 @@ def _joined(spans: Sequence[FileProfile]) -> FileProfile:
             else sheet
         )
     notes = list(dict.fromkeys(note for span in spans for note in span.notes))
+    if any(sum(not each.fields for each in sheet.root.all_within()) > COLUMNS for sheet in sheets.values()):
+        return FileProfile([], notes, Code.TOO_MANY_FIELDS(limit=COLUMNS))
     return FileProfile(
         list(sheets.values()), notes, next((span.refusal for span in spans if span.refusal), None)
     )

@@ -1,7 +1,7 @@
 """The table of formats, and the way from a source to the reader of its format."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from importlib import import_module
@@ -12,11 +12,13 @@ from lakewright.errors import SourceError
 from lakewright.read import sniff
 from lakewright.read.delimited import reader as delimited
 from lakewright.read.delimited import spans
-from lakewright.read.delimited.spans import Span
+from lakewright.read.json.spans import LineSpan
 from lakewright.read.sheet import Block, Sheet, Source
 from lakewright.read.unpack import head_of, naming, packing_of, unpack
 from lakewright.settings.formats import Format
 from lakewright.settings.model import TableSettings
+
+Span = spans.Span | LineSpan
 
 
 class Reader(NamedTuple):
@@ -50,6 +52,9 @@ def is_read_in_python(name: str, settings: TableSettings) -> bool:
 
 def read_sheets(source: Source, span: Span | None = None) -> Iterator[Sheet]:
     """Read a whole source, or one of the spans that `byte_ranges` gave for it."""
+    if isinstance(span, LineSpan):
+        yield from import_module(READERS["json"].module).read_span(source, span)
+        return
     if span:
         yield from delimited.read(source, span)
         return
@@ -78,11 +83,15 @@ def is_plain_csv(head: bytes, settings: TableSettings) -> bool:
     return False
 
 
-def byte_ranges(source: Source, count: int) -> list[Span]:
-    """Cut plain delimited text into at most `count` spans. No spans means: read it in one piece."""
-    if count > 1 and not source.packed and is_plain_csv(head_of(source), source.settings):
+def byte_ranges(source: Source, count: int) -> Sequence[Span]:
+    """Cut delimited text or JSON Lines into at most `count` spans. No spans means: read it in one piece."""
+    if count > 1 and not source.packed and not packing_of(head := head_of(source)):
         with suppress(SourceError):
-            return spans.split(source, count)
+            name = format_of(head, source.settings)
+            if name == "csv":
+                return spans.split(source, count)
+            if name == "json":
+                return list(import_module(READERS[name].module).split(source, count))
     return []
 
 

@@ -28,7 +28,7 @@ _Path = tuple[str, ...]
 # As Python objects, records take over ten times their size in the file.
 _BATCH_BYTES = BLOCK_BYTES // 4
 # Rows with few keys in common make far more cells than values, so a block's cells are capped too.
-_BLOCK_CELLS = 8_000_000
+BLOCK_CELLS = 8_000_000
 
 _ID = re.compile(r"(?i:(?:.*[_.-])?(?:id|uuid|guid))|.*[a-z](?:Id|ID)")
 _ID_OF_A_REPLY = re.compile(
@@ -69,41 +69,44 @@ def storable(text: str) -> str:
 
 
 def to_blocks(rows: Iterable[Row | BadRow], leaves: Leaves) -> Iterator[Block]:
-    builder = _Builder(leaves)
-    records: list[Any] = []
-    lines: list[int] = []
-    bad_rows: list[BadRow] = []
-    size = 0
-    for row in rows:
-        if isinstance(row, BadRow):
-            bad_rows.append(row)
-            size += len(row.text)
-        else:
-            records.append(row[0])
-            lines.append(row[1])
-            size += row[2]
-        if size >= _BATCH_BYTES:
-            yield from builder.blocks(records, lines, bad_rows)
-            records, lines, bad_rows, size = [], [], [], 0
-    if records or bad_rows:
-        yield from builder.blocks(records, lines, bad_rows)
+    return BlockBuilder(leaves).blocks(rows)
 
 
 class _TooSparseError(Exception):
     """These records would make too many cells for one block."""
 
 
-class _Builder:
+class BlockBuilder:
     """Builds the blocks of one file, and counts its columns over all of them."""
 
     def __init__(self, leaves: Leaves) -> None:
         self._leaves = leaves
         self._paths: set[_Path] = set()
-        self._parents: set[_Path] = set()
+        self._parents: dict[_Path, str] = {}
+        """The paths that have fields, each with its first."""
         self._cells_left = 0
 
-    def blocks(self, records: list[Any], lines: list[int], bad_rows: list[BadRow]) -> Iterator[Block]:
-        self._cells_left = _BLOCK_CELLS
+    def blocks(self, rows: Iterable[Row | BadRow]) -> Iterator[Block]:
+        records: list[Any] = []
+        lines: list[int] = []
+        bad_rows: list[BadRow] = []
+        size = 0
+        for row in rows:
+            if isinstance(row, BadRow):
+                bad_rows.append(row)
+                size += len(row.text)
+            else:
+                records.append(row[0])
+                lines.append(row[1])
+                size += row[2]
+            if size >= _BATCH_BYTES:
+                yield from self._blocks(records, lines, bad_rows)
+                records, lines, bad_rows, size = [], [], [], 0
+        if records or bad_rows:
+            yield from self._blocks(records, lines, bad_rows)
+
+    def _blocks(self, records: list[Any], lines: list[int], bad_rows: list[BadRow]) -> Iterator[Block]:
+        self._cells_left = BLOCK_CELLS
         try:
             fields = self._fields(_as_dicts(records), (), depth=0)
         except _TooSparseError:
@@ -114,8 +117,8 @@ class _Builder:
             yield Block(pa.RecordBatch.from_struct_array(rows), lambda: lines, bad_rows)
             return
         half = len(records) // 2
-        yield from self.blocks(records[:half], lines[:half], bad_rows)
-        yield from self.blocks(records[half:], lines[half:], [])
+        yield from self._blocks(records[:half], lines[:half], bad_rows)
+        yield from self._blocks(records[half:], lines[half:], [])
 
     def _column(self, values: list[Any], path: _Path, depth: int) -> pa.Array:
         kinds = set(map(type, values))
@@ -134,6 +137,8 @@ class _Builder:
             items = self._column(list(chain.from_iterable(lists)), path, depth + 1)
             return pa.ListArray.from_arrays(offsets, items, mask=nulls)
         fields = self._fields(values if len(kinds) == 1 else _as_dicts(values), path, depth + 1)
+        if not fields and path in self._parents:
+            fields = {self._parents[path]: self._leaves([None] * len(values))}
         # Parquet cannot store a struct without fields.
         return _struct(fields, nulls) if fields else self._leaves([None] * len(values))
 
@@ -149,7 +154,7 @@ class _Builder:
 
     def _count_columns(self, path: _Path, keys: dict[str, None]) -> None:
         if path and keys:
-            self._parents.add(path)
+            self._parents.setdefault(path, next(iter(keys)))
         self._paths.update((*path, key) for key in keys)
         if len(self._paths) - len(self._parents) > limits.COLUMNS:
             raise too_wide()

@@ -221,7 +221,7 @@ def test_endless_keys_are_refused_even_when_no_block_has_too_many(monkeypatch):
 
 
 def test_rows_with_few_keys_in_common_make_smaller_blocks(monkeypatch):
-    monkeypatch.setattr(records, "_BLOCK_CELLS", 100)
+    monkeypatch.setattr(records, "BLOCK_CELLS", 100)
     reading = read(json.dumps([{n: "x"} for n in range(40)]))
     assert all(block.cells.num_rows * block.cells.num_columns <= 100 for block in reading.blocks)
     assert [row[str(n)] for n, row in enumerate(reading.rows)] == ["x"] * 40

@@ -41,6 +41,11 @@ def to_records(rows: Rows, headers: list[str] | None, source: Source) -> Rows:
             yield from rest
 
 
+def is_plain(first: Any) -> bool:
+    """Say whether `to_records` surely leaves rows that start with this one as they are."""
+    return type(first) is dict and not (_is_feature(first) or _is_dynamodb_item(first))
+
+
 def from_columns(document: Any) -> list[dict[str, Any]] | None:
     """Return the records of an object of columns, each keyed by the row numbers, or None if it is not one."""
     columns = list(document.values()) if type(document) is dict else []

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 from typing import Any, TextIO
@@ -168,31 +168,51 @@ def is_json_lines(stream: TextIO) -> bool:
     return not opens_array and 2 * whole_objects > len(lines) - 1
 
 
+class LineDecoder:
+    """Decodes each line on its own, so that a broken line costs only that row."""
+
+    def __init__(self, decoder: json.JSONDecoder) -> None:
+        self._decoder = decoder
+        self._unfinished_line = 0
+
+    def rows(self, lines: Iterable[tuple[int, str]]) -> Iterator[Row | BadRow]:
+        """Decode lines, which come with their numbers and their line feeds."""
+        decode = self._decoder.raw_decode
+        for number, line in lines:
+            if _is_too_large(line):
+                raise too_large(number)
+            if not (text := line.strip(_SPACE)):
+                continue
+            self._unfinished_line = 0
+            try:
+                value, end = decode(text)
+                others = _joined_objects(text, end, self._decoder) if end < len(text) else ()
+            except RecursionError:
+                raise too_deep(number) from None
+            except json.JSONDecodeError as error:
+                if _ran_out(error) or (text[0] in "{[" and text[-1] not in "}]" and not line.endswith("\n")):
+                    self._unfinished_line = number
+                yield BadRow(number, Code.INVALID_JSON(cause=_cause(error)), line.rstrip("\r\n"))
+            else:
+                yield value, number, len(line)
+                for other in others:
+                    yield other, number, 0
+
+    def passed(self, number: int) -> None:
+        """Take note that another parser has read this line."""
+        if number > self._unfinished_line:
+            self._unfinished_line = 0
+
+    def finish(self) -> None:
+        """Refuse the file if its last line is unfinished."""
+        if self._unfinished_line:
+            raise _cut_off(self._unfinished_line)
+
+
 def line_rows(stream: TextIO, decoder: json.JSONDecoder) -> Iterator[Row | BadRow]:
-    """Decode each line on its own, so that a broken line costs only that row."""
-    decode = decoder.raw_decode
-    unfinished_line = 0
-    for number, line in enumerate(_lines(stream), 1):
-        if _is_too_large(line):
-            raise too_large(number)
-        if not (text := line.strip(_SPACE)):
-            continue
-        unfinished_line = 0
-        try:
-            value, end = decode(text)
-            others = _joined_objects(text, end, decoder) if end < len(text) else ()
-        except RecursionError:
-            raise too_deep(number) from None
-        except json.JSONDecodeError as error:
-            if _ran_out(error) or (text[0] in "{[" and text[-1] not in "}]" and not line.endswith("\n")):
-                unfinished_line = number
-            yield BadRow(number, Code.INVALID_JSON(cause=_cause(error)), line.rstrip("\r\n"))
-        else:
-            yield value, number, len(line)
-            for other in others:
-                yield other, number, 0
-    if unfinished_line:
-        raise _cut_off(unfinished_line)
+    lines = LineDecoder(decoder)
+    yield from lines.rows(enumerate(_lines(stream), 1))
+    lines.finish()
 
 
 def _joined_objects(text: str, end: int, decoder: json.JSONDecoder) -> list[Any]:

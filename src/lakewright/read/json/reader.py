@@ -4,24 +4,30 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import chain, islice
 from typing import Any, TextIO
 
 from lakewright.diagnostics import Code
 from lakewright.errors import SourceError
-from lakewright.read.charset import detect_encoding, open_utf8
-from lakewright.read.json.conventions import Rows, from_columns, to_records
+from lakewright.read.charset import UTF8, detect_encoding, open_utf8, utf8_chunks
+from lakewright.read.json import spans
+from lakewright.read.json.bulk import CHUNK_BYTES, BulkReader
+from lakewright.read.json.conventions import Rows, from_columns, is_plain, to_records
 from lakewright.read.json.layout import Candidate, find_rows
 from lakewright.read.json.parsing import JsonCursor, is_json_lines, line_rows
+from lakewright.read.json.spans import LineSpan
 from lakewright.read.json.values import JsonValues, keeping_json, to_json
 from lakewright.read.records import Row, free_name, to_blocks
-from lakewright.read.sheet import BadRow, Sheet, Source
+from lakewright.read.sheet import BadRow, Block, Sheet, Source
 
 _WHOLE = "$"
 """As `row_tag`, makes each value at the top of the file a row, as it is."""
 
 # Checks the syntax and finds the keys, but builds no numbers.
 _SKIMMER = json.JSONDecoder(parse_int=len, parse_float=len, strict=False)
+_PEEKER = JsonValues(lambda _: None).decoder
+_FIRST_ROWS = 100
 _LINES_NAME = re.compile(r"\.(jsonl|ndjson)(\.\w+)?$", re.IGNORECASE)
 
 
@@ -29,6 +35,9 @@ def read(source: Source) -> Iterator[Sheet]:
     encoding, row_tag = detect_encoding(source), source.settings.row_tag
     with _open_text(source, encoding) as stream:
         by_line = is_json_lines(stream)
+    if by_line and _has_plain_lines(source, encoding):
+        yield _sheet(_line_blocks(source, encoding), "JSON Lines", encoding)
+        return
     holder = None
     # Only its name tells JSON Lines of one line from a document.
     if not by_line and row_tag != _WHOLE and (row_tag or not _LINES_NAME.search(source.name)):
@@ -45,11 +54,44 @@ def read(source: Source) -> Iterator[Sheet]:
             found = line_rows(stream, values.decoder) if by_line else _document_rows(cursor, source)
             yield from _tagged_rows(found, row_tag) if row_tag and row_tag != _WHOLE else found
 
-    facts = {"format": "JSON Lines" if by_line else "JSON", "encoding": encoding}
+    records = rows() if row_tag == _WHOLE else to_records(rows(), holder.headers if holder else None, source)
+    blocks = to_blocks(keeping_json(records, source.settings), values.leaves)
+    yield _sheet(blocks, "JSON Lines" if by_line else "JSON", encoding, holder)
+
+
+def split(source: Source, count: int) -> list[LineSpan]:
+    """Cut JSON Lines of plain records in UTF-8 into at most `count` spans. Other JSON gives none."""
+    if (encoding := detect_encoding(source)) not in UTF8:
+        return []
+    with _open_text(source, encoding) as stream:
+        by_line = is_json_lines(stream)
+    return spans.split(source, count, encoding) if by_line and _has_plain_lines(source, encoding) else []
+
+
+def read_span(source: Source, span: LineSpan) -> Iterator[Sheet]:
+    blocks = _line_blocks(source, span.encoding, span.start, span.end)
+    yield _sheet(spans.within_file(blocks, source, span), "JSON Lines", span.encoding)
+
+
+def _sheet(blocks: Iterator[Block], name: str, encoding: str, holder: Candidate | None = None) -> Sheet:
+    facts = {"format": name, "encoding": encoding}
     if holder and holder.path:
         facts["rows"] = holder.dotted
-    records = rows() if row_tag == _WHOLE else to_records(rows(), holder.headers if holder else None, source)
-    yield Sheet(to_blocks(keeping_json(records, source.settings), values.leaves), facts, decimal_mark=".")
+    return Sheet(blocks, facts, decimal_mark=".")
+
+
+def _has_plain_lines(source: Source, encoding: str) -> bool:
+    """Say whether each line is a record as it stands, so that no line depends on another."""
+    if source.settings.row_tag:
+        return source.settings.row_tag == _WHOLE
+    with _open_text(source, encoding) as stream:
+        rows = islice(line_rows(stream, _PEEKER), _FIRST_ROWS)
+        return is_plain(next((row[0] for row in rows if not isinstance(row, BadRow)), None))
+
+
+def _line_blocks(source: Source, encoding: str, start: int = 0, end: int | None = None) -> Iterator[Block]:
+    with closing(utf8_chunks(source, encoding, start, end, CHUNK_BYTES)) as chunks:
+        yield from BulkReader(JsonValues(source.note), source.settings).line_blocks(chunks)
 
 
 def _open_text(source: Source, encoding: str) -> TextIO:

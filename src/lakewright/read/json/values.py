@@ -48,14 +48,8 @@ class JsonValues:
         else:
             text = self._text(values)
         if str in kinds and len(kinds) > 1:
-            quoted = pa.array(list(map(isinstance, values, repeat(str))), pa.bool_())
-        else:
-            quoted = pa.repeat(str in kinds, len(values))
-        if str in kinds:
-            text = empty_as_null(text)
-        if bytes in kinds:
-            text = _sign_exponents(text, quoted)
-        return pa.StructArray.from_arrays([text, quoted], fields=list(JSON_LEAF), mask=text.is_null())
+            return leaf_column(text, kinds, pa.array(list(map(isinstance, values, repeat(str))), pa.bool_()))
+        return leaf_column(text, kinds)
 
     def _text(self, values: list[Any]) -> pa.Array:
         try:
@@ -79,6 +73,16 @@ class JsonValues:
             taken.add(name)
             members[name] = value
         return members
+
+
+def leaf_column(text: pa.Array, kinds: set[type], quoted: pa.Array | None = None) -> pa.Array:
+    """Make JSON_LEAFs of the text of values of these kinds. Strings among other kinds need `quoted`."""
+    quoted = pa.repeat(str in kinds, len(text)) if quoted is None else quoted
+    if str in kinds:
+        text = empty_as_null(text)
+    if bytes in kinds:
+        text = _sign_exponents(text, quoted)
+    return pa.StructArray.from_arrays([text, quoted], fields=list(JSON_LEAF), mask=text.is_null())
 
 
 def to_json(value: Any, depth: int = 0) -> str:

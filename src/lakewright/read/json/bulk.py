@@ -1,0 +1,122 @@
+"""Read plain records a chunk at a time: with the fast parser where it takes them, or else the general one."""
+
+import io
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lakewright import limits
+from lakewright.read.json.conventions import Rows
+from lakewright.read.json.fast import FastParser
+from lakewright.read.json.parsing import LineDecoder
+from lakewright.read.json.scanning import as_array, bytes_of
+from lakewright.read.json.values import JsonValues, keeping_json
+from lakewright.read.records import BlockBuilder
+from lakewright.read.sheet import BLOCK_BYTES, BadRow, Block
+from lakewright.settings.model import TableSettings
+
+CHUNK_BYTES = BLOCK_BYTES // 2
+_SAMPLE_BYTES = 32 << 10
+_FEWEST_SAMPLES = 4  # Less text than this many samples is not worth learning for.
+_PIECES = 8
+
+
+class BulkReader:
+    """Reads one file, or one span of it. The fast parser learns from what the general one reads."""
+
+    def __init__(self, values: JsonValues, settings: TableSettings) -> None:
+        self._decoder, self._settings = values.decoder, settings
+        self._builder = BlockBuilder(values.leaves)
+        self._fast = FastParser()
+        self._lines = LineDecoder(values.decoder)
+        self._to_learn: list[Any] = []
+
+    def line_blocks(self, chunks: Iterable[bytes]) -> Iterator[Block]:
+        """Read JSON Lines from UTF-8 that is cut anywhere."""
+        first = 1
+        for text in _whole_lines(chunks):
+            lines = _split_lines(text)
+            if block := self._fast_lines(text, lines, first):
+                yield block
+            elif self._fast.has_schema and len(text) > CHUNK_BYTES // 2:
+                yield from self._in_pieces(lines, first)
+            else:
+                yield from self._general_lines(text, first)
+            first += len(lines)
+        self._lines.finish()
+
+    def _in_pieces(self, lines: pa.Array, first: int) -> Iterator[Block]:
+        """Read a chunk that the fast parser refused, so that one odd line slows down few others."""
+        step = len(lines) // _PIECES + 1
+        for start in range(0, len(lines), step):
+            own = lines[start : start + step]
+            text = bytes_of(own)
+            block = self._fast_lines(text, own, first + start)
+            yield from [block] if block else self._general_lines(text, first + start)
+
+    def _general_lines(self, text: bytes, first: int) -> Iterator[Block]:
+        return self._general(self._lines.rows(enumerate(map(bytes.decode, io.BytesIO(text)), first)))
+
+    def _general(self, rows: Rows) -> Iterator[Block]:
+        found = list(keeping_json(rows, self._settings))
+        self._to_learn = [row[0] for row in found if not isinstance(row, BadRow)]
+        return self._builder.blocks(found)
+
+    def _is_ready(self, sample: Rows, size: int) -> bool:
+        """Teach the fast parser the latest records, or else a sample of those ahead."""
+        self._learn()
+        if not self._fast.has_schema and size > _FEWEST_SAMPLES * _SAMPLE_BYTES:
+            list(self._general(sample))  # This checks the limits on depth and width.
+            self._learn()
+        return self._fast.has_schema and size <= limits.ROW_BYTES
+
+    def _learn(self) -> None:
+        if self._to_learn:
+            self._fast.learn(self._to_learn)
+            self._to_learn = []
+
+    def _fast_lines(self, text: bytes, lines: pa.Array, first: int) -> Block | None:
+        """Parse the lines that are in braces, if all the others are blank or broken."""
+        head = map(bytes.decode, io.BytesIO(text).readlines(_SAMPLE_BYTES))
+        if not self._is_ready(LineDecoder(self._decoder).rows(enumerate(head, first)), len(text)):
+            return None
+        # No value can go on past a line that ends in } before one that starts with {.
+        is_closed = pc.or_(pc.ends_with(lines, "}\n"), pc.ends_with(lines, "}\r\n"))
+        if not text.endswith(b"\n"):
+            is_closed = pc.or_(is_closed, pc.ends_with(lines, "}"))
+        is_object = pc.and_(pc.starts_with(lines, "{"), is_closed)
+        objects = bytes_of(lines.filter(is_object)) if is_object.false_count else text
+        if (cells := self._fast.parse(objects, is_object.true_count)) is None:
+            return None
+        numbers = pa.arange(first, first + len(lines))
+        good, others = numbers.filter(is_object), pc.invert(is_object)
+        numbered = zip(numbers.filter(others).to_pylist(), lines.filter(others).to_pylist(), strict=True)
+        rows = list(self._lines.rows(numbered))
+        bad_rows = [row for row in rows if isinstance(row, BadRow)]
+        if len(bad_rows) < len(rows):
+            return None
+        self._lines.passed(good[-1].as_py())
+        return Block(cells, good.to_pylist, bad_rows)
+
+
+def _whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Cut text after line feeds. It stops within a line that is too long, which will be refused."""
+    text = b""
+    for chunk in chunks:
+        if end := text.rfind(b"\n") + 1:
+            yield text[:end]
+        text = text[end:]
+        if len(text) > limits.ROW_BYTES:
+            break
+        text += chunk
+    if text:
+        yield text
+
+
+def _split_lines(text: bytes) -> pa.Array:
+    """Return the lines with their line feeds, without copying them."""
+    lengths = pc.binary_length(pc.split_pattern(as_array(text), "\n").flatten())[:-1]
+    ends = pc.cumulative_sum(pc.add(lengths, pa.scalar(1, pa.int32())))
+    return as_array(text, ends[:-1] if text.endswith(b"\n") else ends)
