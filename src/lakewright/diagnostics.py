@@ -550,6 +550,13 @@ class Code(Enum):
         "{setting} names {column}, which this table lacks, drops, or has as a nested column",
         "Name a plain column, or set `key: []` for this table.",
     )
+    KEY_REMOVED = (
+        "its `key` is no longer set, which would bring back {rows:count row} that newer ones replaced",
+        _ways_out(
+            ("To keep the newest row of each record", _setting("key: [{key}]")),
+            ("To hold every row of every file, so that a record counts once for each", _setting("key: []")),
+        ),
+    )
     ORDER_BY_TEXT = (
         "order_by names {column}, which is text, so 10 would come before 9",
         "Give it a type, as in `types: {{{column}: timestamp}}`, or `string` if it sorts as text.",

@@ -68,6 +68,28 @@ def test_a_key_is_set_changed_and_removed_after_the_sources_have_gone(lake):
     assert lake.quarantined() == lake.parts(zone=LOG) == []
 
 
+@pytest.mark.parametrize("options", [{}, {"rebuild": True}])
+def test_a_key_that_goes_missing_from_the_settings_brings_no_older_row_back(lake, options):
+    lake.configure(key=["id"])
+    lake.load(FIRST | SECOND)
+    lake.write_settings("")
+    (refusal,) = lake.run(**options).refusals
+    assert (refusal.code, refusal.diagnostic.values["rows"]) == ("key_removed", 3)
+    assert sorted(lake.column("id")) == [1, 2, 3, 4]
+    lake.forget(*FIRST)
+    assert lake.run().ok
+
+
+@pytest.mark.parametrize("before", [{}, {"partition_by": ["state"]}, {"key": ["id", "v"]}])
+def test_the_first_run_with_a_key_counts_against_the_rows_that_were_there(lake, before):
+    lake.configure(**before)
+    lake.load(FIRST | {"t/2026-01-02.csv": "id,v,state\n1,2,paid\n"})
+    lake.configure(**before | {"key": ["id"]})
+    report = lake.load({"t/2026-01-03.csv": "id,v,state\n1,2,paid\n2,1,new\n3,2,paid\n4,1,new\n"})
+    assert counts(report) == (1, 1, 1, 2)
+    assert states(lake) == [(1, "paid"), (2, "new"), (3, "paid"), (4, "new")]
+
+
 def test_the_last_line_of_a_file_wins_whatever_its_partition(lake):
     lake.configure(key="id", partition_by=["state"])
     lake.load({"t/a.csv": "id,state\n1,a\n2,b\n1,b\n2,a\n1,a\n2,b\n"})

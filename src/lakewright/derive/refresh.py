@@ -59,10 +59,11 @@ class Refresh:
     removed: frozenset[str]
     """The sources whose rows came into the log, and went. One that was corrected is in both."""
     current: Sequence[File]
-    """The stored table, if it has the same key."""
+    """The stored table, unless a part of it is lost."""
     stored: Stored | None
     renamed: Mapping[str, str]
     retyping: TableUpdate | None = None
+    has_new_key: bool = False
 
     @cached_property
     def is_incremental(self) -> bool:
@@ -147,7 +148,9 @@ def refresh(engine: Engine, staging: Staging, change: Refresh) -> Refreshed:
             spills.setdefault(bucket, {}).setdefault(task.role, []).append(spill)
     times = _snapshot_times(change, [table for result in scattered for table in result.times])
     merges = [
-        MergeTask(rules, spills[bucket], staging, change.added, change.builds_on_current, times)
+        MergeTask(
+            rules, spills[bucket], staging, change.added, change.builds_on_current, times, change.has_new_key
+        )
         for bucket in sorted(spills)
     ]
     merged = list(engine.map(merge, merges))

@@ -17,7 +17,7 @@ from lakewright.convert import quarantine
 from lakewright.convert.parquet import ROW_GROUP_BYTES, PartFile, PartWriter, StagedPart, Staging, conform
 from lakewright.convert.quarantine import QuarantinedRow
 from lakewright.convert.rewrite import TableUpdate, stored_rows
-from lakewright.derive.compare import differ, is_among, pairs, whole, with_column
+from lakewright.derive.compare import differ, ends, is_among, pairs, sort_order, whole, with_column
 from lakewright.derive.history import history_contract, history_table, snapshot_versions, versions
 from lakewright.derive.keyed import KeyRules
 from lakewright.derive.shuffle import Buckets, Spill, SpillWriter, read_spills
@@ -262,6 +262,8 @@ class MergeTask:
     """The log's rows are only those of the new sources, and the stored tables stand for the others."""
     times: pa.Array | None
     """For the history of snapshots: the time of each one that is read."""
+    has_new_key: bool
+    """The stored table may then have a key several times."""
 
 
 @dataclass(frozen=True)
@@ -289,6 +291,9 @@ def merge(task: MergeTask) -> Merged:
     if not len(old):
         return Merged(parts, len(current), 0, 0)
 
+    if task.has_new_key:
+        old = old.take(sort_order(old, [*rules.key, *rules.order]))
+        old = old.filter(pc.or_(ends(old, rules.key), rules.lacks_key(old)))
     now, before = pairs(current, old, rules.key)
     is_updated = differ(current.take(now), old.take(before), rules.compared)
     same = current.select(rules.key).take(now.filter(pc.invert(is_updated)))

@@ -69,6 +69,18 @@ def check_keying(table: str, keying: Keying, plan: TablePlan) -> None:
         raise HeldBackError(Code.HISTORY_COLUMN_TAKEN(table, column=taken[0]))
 
 
+def check_key_removal(table: str, old: TableRecord, staying: Collection[str]) -> None:
+    """Hold back a table whose key is no longer set, if rows that newer ones replaced would come back."""
+    shown = (*old.parts_in(CURATED), *(part for part in old.parts_in(QUARANTINE) if part.is_derived))
+    logged, current = (
+        sum(rows for part in parts for source, rows in part.rows.items() if source in staying)
+        for parts in (old.parts_in(LOG), shown)
+    )
+    if old.keying and logged > current:
+        key = ", ".join(old.keying.key)
+        raise HeldBackError(Code.KEY_REMOVED(table, rows=logged - current, key=key, table=table))
+
+
 def sources_in_order(
     keying: Keying, loads: Mapping[str, Load], with_rows: Collection[str]
 ) -> list[list[str]]:
@@ -110,7 +122,6 @@ def derive_tables(
         before = sources_in_order(keying, ledger.loads, _sources(old.parts_in(LOG)))
         kept = ([update.renamed.get(s, s) for s in group if s not in update.removed] for group in before)
         stored = Stored(list(filter(None, kept)), files(old.parts_in(LOG)), files(past), _sources(keyless))
-    has_same_key = old.keying is not None and old.keying.key == keying.key
     change = Refresh(
         rules,
         sources,
@@ -118,9 +129,10 @@ def derive_tables(
         added=frozenset(_sources(parts) & log.incoming_sources),
         removed=frozenset(_sources(old.parts_in(LOG)) & update.removed),
         renamed=update.renamed,
-        current=files(old.parts_in(CURATED)) if has_same_key and is_whole else (),
+        current=files(old.parts_in(CURATED)) if is_whole else (),
         stored=stored,
         retyping=update if is_retyped else None,
+        has_new_key=old.keying is None or old.keying.key != keying.key,
     )
     staging = context.staging(ledger.folder)
     done = refresh(context.engine, staging, change)
@@ -149,7 +161,7 @@ def derive_tables(
         staged |= history.staged
     _check_snapshot_has_keys(name, records[name], change)
     growth = records[name].rows(CURATED) - old.rows(CURATED)
-    # Under a new key no row is matched with an old one, but that does not make all of those deleted.
+    # If a part was lost, no row is matched with an old one, but that does not make all of those deleted.
     inserted = done.inserted if change.current else max(growth, 0)
     deleted = inserted - growth
     counts = {

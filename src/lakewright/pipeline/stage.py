@@ -14,7 +14,7 @@ from lakewright.model import Refusal, TableRun
 from lakewright.pipeline import notes
 from lakewright.pipeline.attempt import Attempt
 from lakewright.pipeline.checks import rival_folder
-from lakewright.pipeline.keys import Derived, check_keying, derive_tables, sources_in_order
+from lakewright.pipeline.keys import Derived, check_key_removal, check_keying, derive_tables, sources_in_order
 from lakewright.pipeline.masks import check_erased_keys, check_masks
 from lakewright.pipeline.parts import PartsBuilder
 from lakewright.quality.earlier import Earlier
@@ -54,6 +54,8 @@ def stage_table(attempt: Attempt, name: str) -> list[StagedTable]:
     if plan.keying:
         check_keying(name, plan.keying, plan)
         _check_history_is_free(attempt, name, plan.keying)
+    elif old and "key" not in settings.model_fields_set:
+        check_key_removal(name, old, changes.loads.keys() | changes.renamed.keys())
     stored = list(_present(attempt, update, old_parts))
     incoming = [part for part in attempt.output.parts if part.table == name]
     zone = LOG if plan.keying else CURATED
