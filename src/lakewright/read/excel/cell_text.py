@@ -1,6 +1,7 @@
 """Write cells as text that the typing layer reads back exactly."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, Literal
@@ -38,6 +39,9 @@ def column_text(values: Sequence[Value]) -> tuple[pa.StringArray, bool]:
         return _numbers(pa.array(cells, pa.float64()) if int not in types else _as_floats(cells))
     if types == {date}:
         return pa.array(cells, pa.date32()).cast(pa.string()), False
+    if types == {datetime}:
+        with suppress(pa.ArrowInvalid):  # One has a fraction of a second.
+            return pa.array(cells, pa.timestamp("us")).cast(pa.timestamp("s")).cast(pa.string()), False
     if types <= {date, datetime, time}:
         return _moments(values), False
     if types == {bool}:

@@ -43,11 +43,13 @@ class Allowance:
 
     def spend_area(self, rows: int, columns: int) -> None:
         """Count a used range, which is laid out in full however few of its cells are filled."""
-        area = rows * columns
-        self._area += area
-        too_large = area > max(_AREA_ALWAYS_ALLOWED, self.most_cells) or self._area > limits.WORKBOOK_CELLS
-        if too_large or columns > limits.COLUMNS:
+        if not self.has_room(rows, columns):
             raise SourceError(Code.SHEET_TOO_LARGE(rows=rows, columns=columns))
+        self._area += rows * columns
+
+    def has_room(self, rows: int, columns: int) -> bool:
+        most = min(max(_AREA_ALWAYS_ALLOWED, self.most_cells), limits.WORKBOOK_CELLS - self._area)
+        return rows * columns <= most and columns <= limits.COLUMNS
 
 
 def damaged(cause: str) -> SourceError:

@@ -85,8 +85,8 @@ class Package:
 
     def links(self, part: str) -> dict[str, tuple[str, str]]:
         """Return the kind and the name of each part that this one refers to, by the link's id."""
-        folder, name = posixpath.split(part)
-        listed = self.elements(posixpath.join(folder, "_rels", f"{name}.rels"), "Relationship")
+        folder = posixpath.dirname(part)
+        listed = self.elements(links_part(part), "Relationship")
         return {
             link["Id"]: (
                 posixpath.basename(link.get("Type", "")),
@@ -94,6 +94,12 @@ class Package:
             )
             for _, link in listed
         }
+
+
+def links_part(part: str) -> str:
+    """Name the part that lists this one's links, or for the empty name those of the package."""
+    folder, name = posixpath.split(part)
+    return posixpath.join(folder, "_rels", f"{name}.rels")
 
 
 def _key(name: str) -> str:

@@ -4,7 +4,7 @@ A regular expression steps over the ordinary cells, so that Python sees only the
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import takewhile
@@ -99,13 +99,21 @@ class SheetScanner:
         if self._longest_string > limits.ROW_BYTES:
             raise _too_long()
 
-    def scan(self, part: str) -> SheetScan:
+    def scan(self, part: str, on_checked: Callable[[bytes], None] = lambda _: None) -> SheetScan:
+        """Scan a sheet. As long as its XML is safe, hand on each read, checked up to its last cell."""
+
+        def reads() -> Iterator[bytes]:
+            for read in self._package.read(part):
+                yield read
+                if has_references and self._allowance.has_room(scan.height, scan.width):
+                    on_checked(read)
+
         scan = SheetScan()
         # Counting takes time, so it is done only where the workbook's size leaves room for too much.
         most_cells = self._package.unpacked_size // len(b"<c/>")
         most_text = self._package.unpacked_size // len(b"<c><v>0</v></c>") * self._longest_string
         has_references = True
-        for xml in _pieces(self._package.read(part), b"<c "):
+        for xml in _pieces(reads(), b"<c "):
             if most_cells > self._allowance.most_cells:
                 self._allowance.spend_cells(xml.count(b"<c") + xml.count(b"<row"))
             if most_text > self._allowance.most_text:

@@ -61,7 +61,7 @@ class XlsbBook:
             elif kind == _RICH_STRING:
                 raise SourceError(Code.UNSUPPORTED_WORKBOOK(kind="an .xlsb with cells in a rare form"))
         self._allowance.spend_area(scan.height, scan.width)
-        return grid_of(self._values.get_sheet_by_name(name), scan, merges)
+        return grid_of([self._values.get_sheet_by_name(name)], scan, merges)
 
     def _visit(self, kind: int, record: bytes, row: int, scan: SheetScan) -> None:
         column, style = struct.unpack_from("<II", record)
