@@ -8,11 +8,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-from lakewright.engines import local
+from lakewright.engines import local, workers
 from lakewright.engines.choice import open_engine
 from lakewright.engines.memory import memory_bytes
 from lakewright.errors import HeldBackError, UsageError
 from lakewright.limits import MIB
+from lakewright.pipeline import conversion
 from tests.engines.local_tasks import Meeting, dawdle, meet
 
 UNGUARDED_SCRIPT = """
@@ -20,6 +21,7 @@ import os, pathlib, sys
 sys.path.insert(0, {root!r})
 from lakewright.cli.terminal import stop_on_sigterm
 from lakewright.engines.choice import open_engine
+from lakewright.pipeline import conversion
 from tests.engines.local_tasks import Meeting, meet
 
 print("started", flush=True)
@@ -80,6 +82,34 @@ def test_tasks_run_here_if_no_worker_can_start(engine, tmp_path, monkeypatch, ex
     assert list(engine.map(dawdle, [Meeting(tmp_path, 0)] * 2)) == [os.getpid()] * 2
 
 
+def test_a_program_that_embeds_python_is_never_started_as_a_worker(tmp_path, monkeypatch):
+    started = []
+    monkeypatch.setattr(local.pa, "cpu_count", lambda: 2)
+    monkeypatch.setattr(sys, "executable", "/usr/bin/uwsgi")
+    monkeypatch.setattr(workers, "_Worker", started.append)
+    with open_engine() as engine:
+        assert list(engine.map(dawdle, [Meeting(tmp_path, 0)] * 2)) == [os.getpid()] * 2
+    assert not started
+
+
+def test_a_worker_loads_the_spans_of_an_xml_file(any_lake, monkeypatch):
+    def without_this_process(most):
+        interpreters = workers.Interpreters(most)
+        interpreters._free.get()
+        return interpreters
+
+    monkeypatch.setattr(local.pa, "cpu_count", lambda: 2)
+    monkeypatch.setattr(local, "Interpreters", without_this_process)
+    monkeypatch.setattr(conversion, "_SMALLEST_TASK", 1_000)
+    monkeypatch.setattr(conversion.ConvertTask, "holds_the_gil", property(lambda task: task.splits[0].span))
+    any_lake.load({"t/first.xml": "<r><o><n>-2</n></o><o><n>-1</n><note>a</note></o></r>"})
+    rows = "".join(f"<o><n>{n}</n><note>{'x' * 40}</note></o>\n" for n in range(3_000))
+    any_lake.load({"t/second.xml": f"<r>\n{rows}<o><n>many</n><late>y</late></o></r>"})
+    assert sorted(any_lake.column("n")) == list(range(-2, 3_000))
+    assert list(any_lake.types())[:3] == ["n", "note", "late"]
+    assert [row["line"] for row in any_lake.quarantined()] == [3_002]
+
+
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_a_busy_worker_ends_with_its_script_and_never_runs_that_again(tmp_path, name):
@@ -99,12 +129,12 @@ def test_a_busy_worker_ends_with_its_script_and_never_runs_that_again(tmp_path, 
     wait_until(lambda: has_ended(worker))
 
 
-@pytest.mark.parametrize(("megabytes", "workers"), [(300, 1), (1024, 2), (4096, 10), (65536, 16)])
-def test_the_workers_follow_the_memory_up_to_the_cores(monkeypatch, megabytes, workers):
+@pytest.mark.parametrize(("megabytes", "count"), [(300, 1), (1024, 2), (4096, 10), (65536, 16)])
+def test_the_workers_follow_the_memory_up_to_the_cores(monkeypatch, megabytes, count):
     monkeypatch.setattr(local.pa, "cpu_count", lambda: 16)
     monkeypatch.setattr(local, "memory_bytes", lambda: megabytes * MIB)
     with open_engine() as engine:
-        assert engine.workers == workers
+        assert engine.workers == count
 
 
 @pytest.mark.parametrize(

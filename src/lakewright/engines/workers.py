@@ -13,6 +13,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Lock, Thread
 from typing import IO, NoReturn, cast
@@ -34,8 +35,9 @@ class Interpreters:
     """
 
     def __init__(self, most: int) -> None:
-        # In a frozen program, sys.executable is that program and not Python.
-        self._most = most if sys.executable and not getattr(sys, "frozen", False) else 0
+        # In a frozen program, or one that embeds Python, sys.executable is that program.
+        is_python = "python" in Path(sys.executable or "").name.lower()
+        self._most = most if is_python and not getattr(sys, "frozen", False) else 0
         self._free: SimpleQueue[_Worker | None] = SimpleQueue()
         self._free.put(None)  # this process
         self._workers: list[_Worker] = []

@@ -69,7 +69,7 @@ def detect_encoding(source: Source) -> str:
 
 def open_utf8(source: Source, encoding: str) -> BinaryIO:
     """Open the source as valid UTF-8, without a byte order mark. It cannot seek."""
-    return io.BufferedReader(_ChunkStream(utf8_chunks(source, encoding)), MIB)
+    return io.BufferedReader(ChunkStream(utf8_chunks(source, encoding)), MIB)
 
 
 def utf8_chunks(
@@ -120,7 +120,7 @@ def _non_ascii_words(source: Source) -> list[bytes]:
     If many are valid UTF-8, the others are left out, so that decoding refuses them and nothing is garbled.
     """
     words: list[bytes] = []
-    with io.BufferedReader(_ChunkStream(stored_chunks(source))) as stream:
+    with io.BufferedReader(ChunkStream(stored_chunks(source))) as stream:
         while len(words) < _SAMPLE_WORDS and (chunk := stream.read(_SAMPLE_BYTES)):
             end_of_word = takewhile(b"0".__le__, map(stream.read, repeat(1, _SAMPLE_BYTES)))
             if not (chunk := chunk + b"".join(end_of_word)).isascii():
@@ -131,7 +131,7 @@ def _non_ascii_words(source: Source) -> list[bytes]:
 
 def _first_undecodable_line(source: Source, encoding: str) -> int:
     line = 1
-    stored = io.BufferedReader(_ChunkStream(stored_chunks(source)))
+    stored = io.BufferedReader(ChunkStream(stored_chunks(source)))
     with io.TextIOWrapper(stored, encoding, "surrogateescape") as stream, suppress(UnicodeError):
         while text := stream.readline(_SAMPLE_BYTES):
             text.encode()  # fails on a byte that was escaped
@@ -139,7 +139,7 @@ def _first_undecodable_line(source: Source, encoding: str) -> int:
     return line
 
 
-class _ChunkStream(io.RawIOBase):
+class ChunkStream(io.RawIOBase):
     def __init__(self, chunks: Generator[bytes, None, None]) -> None:
         self._chunks = chunks
         self._rest = memoryview(b"")

@@ -15,10 +15,11 @@ from lakewright.read.delimited import spans
 from lakewright.read.json.spans import LineSpan
 from lakewright.read.sheet import Block, Sheet, Source
 from lakewright.read.unpack import head_of, naming, packing_of, unpack
+from lakewright.read.xml.spans import ElementSpan
 from lakewright.settings.formats import Format
 from lakewright.settings.model import TableSettings
 
-Span = spans.Span | LineSpan
+Span = spans.Span | LineSpan | ElementSpan
 
 
 class Reader(NamedTuple):
@@ -52,8 +53,9 @@ def is_read_in_python(name: str, settings: TableSettings) -> bool:
 
 def read_sheets(source: Source, span: Span | None = None) -> Iterator[Sheet]:
     """Read a whole source, or one of the spans that `byte_ranges` gave for it."""
-    if isinstance(span, LineSpan):
-        yield from import_module(READERS["json"].module).read_span(source, span)
+    if isinstance(span, LineSpan | ElementSpan):
+        name: Format = "json" if isinstance(span, LineSpan) else "xml"
+        yield from import_module(READERS[name].module).read_span(source, span)
         return
     if span:
         yield from delimited.read(source, span)
@@ -84,13 +86,13 @@ def is_plain_csv(head: bytes, settings: TableSettings) -> bool:
 
 
 def byte_ranges(source: Source, count: int) -> Sequence[Span]:
-    """Cut delimited text or JSON Lines into at most `count` spans. No spans means: read it in one piece."""
+    """Cut delimited text, JSON Lines or XML into at most `count` spans. With none, read it whole."""
     if count > 1 and not source.packed and not packing_of(head := head_of(source)):
         with suppress(SourceError):
             name = format_of(head, source.settings)
             if name == "csv":
                 return spans.split(source, count)
-            if name == "json":
+            if name in ("json", "xml"):
                 return list(import_module(READERS[name].module).split(source, count))
     return []
 

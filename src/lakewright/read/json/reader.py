@@ -20,6 +20,7 @@ from lakewright.read.json.spans import LineSpan
 from lakewright.read.json.values import JsonValues, keeping_json, to_json
 from lakewright.read.records import Row, free_name, to_blocks
 from lakewright.read.sheet import BadRow, Block, Sheet, Source
+from lakewright.read.spans import within_file
 
 _WHOLE = "$"
 """As `row_tag`, makes each value at the top of the file a row, as it is."""
@@ -70,7 +71,7 @@ def split(source: Source, count: int) -> list[LineSpan]:
 
 def read_span(source: Source, span: LineSpan) -> Iterator[Sheet]:
     blocks = _line_blocks(source, span.encoding, span.start, span.end)
-    yield _sheet(spans.within_file(blocks, source, span), "JSON Lines", span.encoding)
+    yield _sheet(within_file(blocks, source, span.start), "JSON Lines", span.encoding)
 
 
 def _sheet(blocks: Iterator[Block], name: str, encoding: str, holder: Candidate | None = None) -> Sheet:

@@ -1,13 +1,9 @@
 """Cut a big file of JSON Lines into byte ranges that can be read side by side."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
 from itertools import pairwise
 
-from lakewright.errors import SourceError
-from lakewright.read.charset import stored_chunks
-from lakewright.read.sheet import Block, CannotSplitError, Source
+from lakewright.read.sheet import Source
 
 _PROBE_BYTES = 1 << 20
 
@@ -30,20 +26,3 @@ def split(source: Source, count: int, encoding: str) -> list[LineSpan]:
                 cuts.add(target + length)
     spans = [LineSpan(start, end, encoding) for start, end in pairwise(sorted(cuts))]
     return spans if len(spans) > 1 else []
-
-
-def within_file(blocks: Iterator[Block], source: Source, span: LineSpan) -> Iterator[Block]:
-    """Number a span's lines from the start of the file. Those before it are counted only if needed."""
-
-    @cache
-    def before() -> int:
-        return sum(chunk.count(b"\n") for chunk in stored_chunks(source, end=span.start))
-
-    def moved(block: Block) -> Block:
-        bad_rows = [replace(row, line=row.line + before()) for row in block.bad_rows]
-        return Block(block.cells, lambda: list(map(before().__add__, block.lines())), bad_rows)
-
-    try:
-        yield from map(moved, blocks)
-    except SourceError:
-        raise CannotSplitError("only the whole file shows whether it is refused, and where") from None

@@ -37,6 +37,7 @@ TagPath = tuple[str, ...]
 
 _NAMES_KEPT = 100
 _DEPTH = 256
+_LINES_KEPT = 65_535
 
 
 def local_name(tag: str) -> str:
@@ -44,7 +45,17 @@ def local_name(tag: str) -> str:
 
 
 def line_of(element: Any) -> int:
-    return element.sourceline or 1
+    """Past a point, libxml2 gives an element the line on which the next text ends."""
+    line: int = element.sourceline or 1
+    if line < _LINES_KEPT:
+        return line
+    while not (text := element.text) and len(element):
+        element = element[0]
+    return line - (text or element.tail or "").count("\n")
+
+
+def written_name(element: Element) -> str:
+    return ":".join(filter(None, (element.prefix, local_name(element.tag))))
 
 
 def data_attributes(element: Element) -> list[str]:
@@ -208,6 +219,7 @@ class RowStream:
         self._open_row_bytes = 0
         self._wrappers: set[TagPath] = {(root_tag,)}
         self._outside: dict[tuple[TagPath, str], None] = {}
+        self._other_elements = 0
 
     def __iter__(self) -> Iterator[tuple[Element, int]]:
         for root, size in parse_growing(self._source, self._root_tag):
@@ -223,8 +235,13 @@ class RowStream:
             names.append(f"<{local_name(stray)}>" if stray else f"{detail} of <{local_name(path[-1])}>")
         return list(dict.fromkeys(names))
 
+    def has_the_frame_of(self, other: "RowStream") -> bool:
+        """Say whether both had as much outside their rows, once all rows are read."""
+        return (self._other_elements, self._outside) == (other._other_elements, other._outside)
+
     def _take(self, element: Element, path: TagPath, complete: bool) -> Iterator[tuple[Element, int]]:
         if not self._is_row(path):
+            self._other_elements += complete
             yield from self._take_children(element, path, complete)
         elif complete:
             if path[:-1] not in self._wrappers:

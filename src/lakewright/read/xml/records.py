@@ -19,6 +19,7 @@ from lakewright.read.xml.parsing import (
     line_of,
     local_name,
     own_texts,
+    written_name,
 )
 
 _EMPHASIS = frozenset({"em", "strong"})  # markup even with no text around it
@@ -93,6 +94,8 @@ class _Names(dict[str, str]):
 
     def __init__(self) -> None:
         self._taken: set[str] = set()
+        self.sampled = 0
+        """How many of the fields the sample showed."""
 
     def add(self, fields: Iterable[_Field]) -> None:
         """Give each new field its short name, unless that clashes."""
@@ -104,6 +107,14 @@ class _Names(dict[str, str]):
             self._taken.add(self[key])
         if len(self) > limits.COLUMNS:
             raise too_wide()
+
+    def depend_on_order(self, tag: str) -> bool:
+        """Say whether a field that came after the sample might have vied with another for its name."""
+        namespace = tag.removesuffix(local_name(tag))
+        return not all(
+            name == VALUE_FIELD if key == _TEXT_KEY else key == namespace + name and name != VALUE_FIELD
+            for key, name in islice(self.items(), self.sampled, None)
+        )
 
     def of(self, key: str, element: Element) -> str:
         if key not in self:
@@ -133,6 +144,10 @@ class XmlRecords:
             record, _ = self._children(row, fields, depth=0)
         is_prose = len(texts) > 1 or len(fields) < len(row)
         return self._with_text(record, row, self._prose(row) if is_prose else texts[0])
+
+    @property
+    def names_depend_on_order(self) -> bool:
+        return any(names.depend_on_order(tag) for tag, names in self._names.items())
 
     def _cell(self, element: Element, depth: int) -> Any:
         if depth > limits.NESTING:
@@ -198,6 +213,7 @@ class XmlRecords:
             alike = islice(self._sample.iter(tag), _SAMPLED_ELEMENTS)
             self._names[tag] = _Names()
             self._names[tag].add(field for element in alike for field in _fields(element))
+            self._names[tag].sampled = len(self._names[tag])
         return self._names[tag]
 
 
@@ -236,5 +252,4 @@ def _fields(element: Element) -> Iterator[_Field]:
         prefix = next(prefixes, "xml") if key != name else None
         yield _Field(f"@{key}", name, f"{prefix}:{name}" if prefix else f"{name}_attribute")
     for child in element:
-        name = local_name(child.tag)
-        yield _Field(child.tag, name, f"{child.prefix}:{name}" if child.prefix else name)
+        yield _Field(child.tag, local_name(child.tag), written_name(child))
