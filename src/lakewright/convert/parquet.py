@@ -155,7 +155,7 @@ class PartWriter:
         if not rows.num_rows:
             return
         if not partition_by:
-            self._append((), rows)
+            self.append((), rows)
             return
         fields = list(map(PartitionField.parse, partition_by))
         partitions, members = _group(rows, fields)
@@ -188,9 +188,10 @@ class PartWriter:
         # Partitions whose files are still open go first, before others close them.
         for partition in sorted(buffered, key=lambda each: each not in self._open):
             for _, alike in groupby(buffered.pop(partition), lambda rows: rows.schema):
-                self._append(partition, pa.concat_tables(alike))
+                self.append(partition, pa.concat_tables(alike))
 
-    def _append(self, partition: Partition, rows: pa.Table) -> None:
+    def append(self, partition: Partition, rows: pa.Table) -> None:
+        """Write a row group of one partition's rows, which come without its columns."""
         file = self._open.get(partition)
         if file and (file.schema != rows.schema or file.sink.tell() > _PART_BYTES):
             self._finish(partition)
@@ -230,7 +231,10 @@ class _File:
         return cls(path, first.schema, sink, writer)
 
     def write(self, rows: pa.Table) -> None:
-        self.writer.write_table(rows.unify_dictionaries())
+        # A draft is read back batch by batch, so it gets as few as can be.
+        is_draft = self.path.endswith(_DRAFT_SUFFIX)
+        rows = rows.combine_chunks() if is_draft else rows.unify_dictionaries()
+        self.writer.write_table(rows)
         self.rows.update(count_by_source(rows))
 
     def close(self) -> int:
@@ -244,6 +248,9 @@ class _File:
 def count_by_source(rows: pa.Table) -> Counter[str]:
     counts: Counter[str] = Counter()
     for chunk in rows[SOURCE_COLUMN].chunks:
+        if len(chunk.dictionary) == 1 and len(chunk):
+            counts[chunk.dictionary[0].as_py()] += len(chunk)
+            continue
         indices, numbers = pc.value_counts(chunk.indices).flatten()
         for source, number in zip(
             chunk.dictionary.take(indices).to_pylist(), numbers.to_pylist(), strict=True

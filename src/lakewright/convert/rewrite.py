@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -96,33 +96,52 @@ class RewriteTask:
 
 def rewrite(task: RewriteTask) -> list[StagedPart]:
     """Write the inputs' rows into new parts, and the rejected ones into quarantine."""
+    if task.zone == CURATED and not any(each.is_stored or each.rejects for each in task.inputs):
+        return _join(task)
     update = task.update
     writer = PartWriter(task.staging, task.zone, update.table)
     reject_writer = PartWriter(task.staging, QUARANTINE, update.table)
     partition_by = update.after.partition_by if task.zone == CURATED else ()
-    waiting: list[pa.RecordBatch] = []
     rejected: list[QuarantinedRow] = []
-    size = 0
+    batches = chain.from_iterable(
+        stored_rows(each.file, task.zone, update) if each.is_stored else _incoming(each, task, rejected)
+        for each in task.inputs
+    )
     try:
-        for each in task.inputs:
-            batches = (
-                stored_rows(each.file, task.zone, update)
-                if each.is_stored
-                else _incoming(each, task, rejected)
-            )
-            for batch in batches:
-                waiting.append(batch)
-                size += batch.nbytes
-                if size > ROW_GROUP_BYTES:
-                    writer.write(pa.Table.from_batches(waiting), partition_by)
-                    waiting, size = [], 0
-        if waiting:
-            writer.write(pa.Table.from_batches(waiting), partition_by)
+        for rows in _row_groups(batches):
+            writer.write(rows, partition_by)
         if rejected:
             reject_writer.write(quarantine.to_table(rejected))
     finally:
         parts = writer.close() + reject_writer.close()
     return parts
+
+
+def _join(task: RewriteTask) -> list[StagedPart]:
+    """Join incoming parts of one partition, whose rows need not be sorted into partitions again."""
+    partition, whole = task.inputs[0].file.partition, task.update.after.schema
+    schema = pa.schema(each for each in whole if each.name not in dict(partition))
+    writer = PartWriter(task.staging, CURATED, task.update.table)
+    try:
+        batches = (conform(batch, schema) for each in task.inputs for batch in each.file.batches(schema))
+        for rows in _row_groups(batches):
+            writer.append(partition, rows)
+    finally:
+        parts = writer.close()
+    return parts
+
+
+def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    waiting: list[pa.RecordBatch] = []
+    size = 0
+    for batch in batches:
+        waiting.append(batch)
+        size += batch.nbytes
+        if size > ROW_GROUP_BYTES:
+            yield pa.Table.from_batches(waiting)
+            waiting, size = [], 0
+    if waiting:
+        yield pa.Table.from_batches(waiting)
 
 
 def input_rows(each: Input, update: TableUpdate, schema: pa.Schema) -> Iterator[pa.RecordBatch]:

@@ -48,20 +48,20 @@ _SIGNATURES = {
     "tar": re.compile(rb".{257}ustar(?:\x0000|  \x00)", re.DOTALL),
 }
 DECOMPRESSORS: dict[str, Callable[[BinaryIO], io.BufferedIOBase]] = {
-    "gzip": lambda stored: igzip.IGzipFile(fileobj=stored, mode="rb"),
+    "gzip": lambda stored: igzip.IGzipFile(fileobj=stored, mode="rb"),  # type: ignore[no-untyped-call]
     "bzip2": bz2.BZ2File,
     "xz": lzma.LZMAFile,
     "zstd": lambda stored: pa.CompressedInputStream(stored, "zstd"),
 }
 
-DAMAGE = (
+DAMAGE: tuple[type[Exception], ...] = (
     EOFError,
     OSError,
     ValueError,
     zipfile.BadZipFile,
     tarfile.TarError,
     zlib.error,
-    isal_zlib.error,
+    cast(type[Exception], isal_zlib.error),
     lzma.LZMAError,
 )
 """What the libraries raise for a damaged or cut-off file."""

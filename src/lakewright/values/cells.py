@@ -93,7 +93,8 @@ class Cells:
     def where(self, test: Test) -> pa.Array:
         """Say which values have a trait that passes the test. A null does not."""
         verdicts = pa.array([bool(test(group.trait)) for group in self._groups], pa.bool_())
-        return pc.fill_null(verdicts.take(self._labels), False)
+        passes = pc.take(verdicts, self._labels, boundscheck=False)
+        return pc.fill_null(passes, False) if passes.null_count else passes
 
     def only(self, test: Test) -> pa.Array:
         """Return the text, with null for the values whose trait fails the test."""
@@ -102,7 +103,8 @@ class Cells:
     def _only(self, test: Test, values: pa.Array) -> pa.Array:
         if all(test(group.trait) for group in self._groups):
             return values
-        return pc.if_else(self.where(test), values, None)
+        validity = self.where(test).buffers()[1]  # and the values need no copy
+        return pa.Array.from_buffers(values.type, len(values), [validity, *values.buffers()[1:]])
 
     def plain_numbers(self, test: Test, mark: str) -> pa.Array:
         """Return the numbers that pass the test as text that Arrow can cast, and null for the rest."""
