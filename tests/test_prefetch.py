@@ -10,9 +10,9 @@ def test_items_come_in_order_and_an_error_comes_in_its_place():
         next(items)
 
 
-def test_it_stays_within_its_lead_and_stops_when_closed():
+def test_it_stays_one_item_ahead_and_stops_when_closed():
     numbers = iter(range(10))
-    items = prefetched(numbers, 3)
+    items = prefetched(numbers)
     assert next(items) == 0
     items.close()
-    assert 1 <= next(numbers) <= 4
+    assert next(numbers) == 2

@@ -21,3 +21,11 @@ def test_each_column_is_encoded_by_its_values_and_another_reader_agrees(lake):
     assert noise.total_compressed_size > noise.total_uncompressed_size
     assert remark.total_compressed_size < remark.total_uncompressed_size / 4
     assert duckdb.read_parquet(path).select("id, noise, shop, remark").fetchall() == rows
+
+
+def test_a_column_that_starts_empty_is_still_deflated(lake):
+    lines = (f"{n},{f'a long remark on order {n}' if n > ROWS / 2 else ''}\n" for n in range(ROWS))
+    lake.load({"t/a.csv": "id,remark\n" + "".join(lines)})
+    (path,) = map(lake.storage.locate, lake.parts())
+    remark = pq.read_metadata(path).row_group(0).column(1)
+    assert remark.total_compressed_size < remark.total_uncompressed_size / 4

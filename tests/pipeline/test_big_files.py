@@ -70,6 +70,7 @@ def test_a_file_that_breaks_off_after_rows_were_written_leaves_none_behind(lake)
 def test_a_large_compressed_file_is_unpacked_once_to_hash_it_and_once_to_read_it(lake, monkeypatch):
     monkeypatch.setattr(unpack, "MIB", 100)
     monkeypatch.setattr(reader, "_WORTH_A_THREAD", 100)
+    monkeypatch.setattr(kernel, "BLOCK_BYTES", 100)
     verified = []
     real = unpack._verified
     monkeypatch.setattr(unpack, "_verified", lambda *given: verified.append(given[0].name) or real(*given))

@@ -306,7 +306,7 @@ _FAST, _STORED = 1, 0  # level 9 takes 12 times as long as 1, for a file a tenth
 _SAMPLE_ROWS = 10_000
 _PROBED_ROWS = 500
 _DICTIONARY_SHARE, _ALL_DISTINCT = 0.25, 0.95
-_WORTHWHILE_SAVING = 0.2
+_WORTHWHILE_SAVING, _TELLING_BYTES = 0.2, 1_000
 _ROWS_WORTH_A_TRIAL = 10 * _SAMPLE_ROWS
 
 
@@ -331,13 +331,17 @@ def writer_options(rows: pa.Table) -> dict[str, Any]:
 
 
 def _levels(sample: pa.Table, options: dict[str, Any]) -> dict[str, int]:
-    """Choose each column's GZIP level. What barely shrinks is stored, as deflating it is slowest."""
+    """Choose each column's GZIP level. What barely shrinks is stored, as deflating it is slowest.
+
+    A column that is nearly empty in the sample tells nothing of its later rows, and is deflated.
+    """
     written: list[pq.FileMetaData] = []
     pq.write_table(sample, pa.MockOutputStream(), metadata_collector=written, **options)
     chunks = map(written[0].row_group(0).column, range(written[0].num_columns))
     return {
         chunk.path_in_schema: _FAST
-        if chunk.total_compressed_size < (1 - _WORTHWHILE_SAVING) * chunk.total_uncompressed_size
+        if chunk.total_compressed_size
+        < max((1 - _WORTHWHILE_SAVING) * chunk.total_uncompressed_size, _TELLING_BYTES)
         else _STORED
         for chunk in chunks
     }

@@ -1,9 +1,11 @@
 """The task that converts sources: splits of files go in, and staged Parquet and profiles come out."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import pyarrow as pa
 from pyarrow.fs import FileSystem
@@ -20,8 +22,9 @@ from lakewright.infer.plan import Plan, PlanInput, Projection, SheetId
 from lakewright.infer.planner import make_plan
 from lakewright.infer.profile import FileProfile, SheetProfile
 from lakewright.limits import MIB
+from lakewright.prefetch import prefetched
 from lakewright.read.formats import is_read_in_python
-from lakewright.read.sheet import BadRow, RowError, RowErrors
+from lakewright.read.sheet import BLOCK_BYTES, BadRow, RowError, RowErrors
 from lakewright.schema.contract import Contract
 from lakewright.schema.names import LINE_COLUMN, LOADED_AT_COLUMN, SHEET_COLUMN, SOURCE_COLUMN
 from lakewright.values.arrays import without_rows
@@ -118,6 +121,13 @@ def convert(task: ConvertTask) -> Converted:
     return running.result
 
 
+class _RowGroup(NamedTuple):
+    zone: str
+    table: str
+    rows: pa.Table
+    partition_by: Sequence[str] = ()
+
+
 class _Task:
     def __init__(self, task: ConvertTask) -> None:
         self._task = task
@@ -131,6 +141,15 @@ class _Task:
         self.writers: dict[tuple[str, str], PartWriter] = {}
 
     def run(self) -> None:
+        row_groups = self._row_groups()
+        # A lone task leaves cores idle, so it reads on while it compresses.
+        is_large = self._task.is_alone and sum(split.bytes for split in self._task.splits) > BLOCK_BYTES
+        with closing(prefetched(row_groups) if is_large else row_groups) as coming:
+            for zone, table, rows, partition_by in coming:
+                self._writer(zone, table).write(rows, partition_by)
+                del rows
+
+    def _row_groups(self) -> Generator[_RowGroup, None, None]:
         waiting: list[Batch] = []
         size = 0
         for batch in self._reader.read(self._task.splits):
@@ -142,13 +161,13 @@ class _Task:
                 len(bad.text) + _BAD_ROW_BYTES for each in batch.blocks for bad in each.block.bad_rows
             )
             if size > ROW_GROUP_BYTES:
-                self._write(waiting)
+                yield from self._cast(waiting)
                 size = 0
         if self.result.projections is not None:
-            self._write(waiting)
+            yield from self._cast(waiting)
 
-    def _write(self, waiting: list[Batch]) -> None:
-        """Cast and write the waiting batches, freeing the text of each as it goes."""
+    def _cast(self, waiting: list[Batch]) -> Iterator[_RowGroup]:
+        """Cast the waiting batches, freeing the text of each as it goes."""
         write_plan = self._task.write_plan or self._guess()
         if self.result.projections is None:
             waiting.clear()
@@ -167,9 +186,9 @@ class _Task:
             quarantined.setdefault(projection.table, []).extend(bad)
         for table, own in batches.items():
             partition_by = write_plan.contracts[table].partition_by
-            self._writer(CURATED, table).write(pa.Table.from_batches(own), partition_by)
+            yield _RowGroup(CURATED, table, pa.Table.from_batches(own), partition_by)
             if quarantined[table]:
-                self._writer(QUARANTINE, table).write(quarantine.to_table(quarantined[table]))
+                yield _RowGroup(QUARANTINE, table, quarantine.to_table(quarantined[table]))
 
     def _guess(self) -> WritePlan:
         """Plan from all that was read so far.

@@ -247,7 +247,10 @@ class Cells:
 
 
 def unsliced(text: pa.Array) -> pa.Array:
-    """Copy a slice of strings, for which if_else with a null gives garbage in pyarrow 22 and 23."""
+    """Copy a slice of strings, so that it starts where its buffers do.
+
+    On a slice, if_else with a null also gives garbage in pyarrow 22 and 23.
+    """
     return pa.concat_arrays([text]) if text.offset else text
 
 

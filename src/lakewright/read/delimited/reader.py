@@ -20,7 +20,6 @@ from lakewright.values.arrays import without_rows
 
 _CHUNK_BYTES = BLOCK_BYTES - BLOCK_BYTES // 16  # leaves room for the end of the chunk before
 _WORTH_A_THREAD = BLOCK_BYTES
-_BLOCKS_AHEAD = 4  # enough to go on reading while a row group is written
 # Each column of a block costs as much as labelling 2,000 values, so a wide table gets larger blocks.
 _WIDE, _FEWEST_ROWS, _LARGEST_BLOCK_BYTES = 100, 8_000, 12 * BLOCK_BYTES
 
@@ -35,7 +34,7 @@ def read(source: Source, span: Span | None = None) -> Iterator[Sheet]:
             source.note(note)
     blocks = _SpanReader(source, span).blocks()
     if span.is_whole and source.size > _WORTH_A_THREAD:  # It would keep only one core busy.
-        blocks = prefetched(blocks, 1 if len(layout.header.names) >= _WIDE else _BLOCKS_AHEAD)
+        blocks = prefetched(blocks)
     yield Sheet(
         blocks,
         layout.facts(),
