@@ -196,6 +196,14 @@ class Code(Enum):
         "its lines all have {length:,} characters and no delimiter, so they look like fixed-width records",
         "Set `widths` and `columns`, or only `columns` if each line is one value.",
     )
+    SPACE_IN_DOUBT = (
+        "its lines have words and a value between spaces, which may be columns or one text",
+        "Set `delimiter: ' '` for columns, or give `columns` one name to keep each line whole.",
+    )
+    SPACES_KEPT = (
+        "read as one column, though every line has the same number of words",
+        "Set `delimiter: ' '` if the spaces part columns.",
+    )
     CUT_OFF_ROW = "the file ends in the middle of this row"
     COMMENT_LINE = "a comment line"
 
@@ -252,6 +260,7 @@ class Code(Enum):
     HEADING_ROW = "a heading between the rows"
     TOTAL_ROW = "a row of totals"
     WRONG_TOTAL_ROW = "a row of totals that do not add up"
+    BALANCE_ROW = "a balance of a statement"
     FOOTNOTE = "a footnote below the table"
 
     # ---- Workbooks
@@ -767,6 +776,7 @@ SET_ASIDE = frozenset(
     code.key
     for code in (
         Code.TOTAL_ROW,
+        Code.BALANCE_ROW,
         Code.FOOTNOTE,
         Code.HEADING_ROW,
         Code.COMMENT_LINE,

@@ -77,6 +77,24 @@ def test_settings_override_what_is_detected():
     assert read("a,b\nc,d\n", header_row=0).table == [["", ""], ["a", "b"], ["c", "d"]]
 
 
+@pytest.mark.parametrize(
+    ("settings", "row"),
+    [
+        ({"delimiter": " "}, ["Pixel", "8"]),
+        ({"columns": ["a", "b"]}, ["Pixel", "8"]),
+        ({"columns": ["a"]}, ["Pixel 8"]),
+    ],
+)
+def test_settings_say_whether_a_space_divides_a_word_from_a_value(settings, row):
+    assert read("iPhone 15\nPixel 8\n", **settings).rows[-1] == row
+
+
+def test_a_lone_column_that_spaces_might_part_is_noted():
+    assert "same number of words" in read("name city\nann Oslo\nbo Lima\n").notes[0]
+    assert read("name city\nann Oslo\nbo Lima\n", columns=["name city"]).notes == []
+    assert read("full name\nAnn Lee\nBo van Dam\n").notes == []
+
+
 def test_header_row_counts_lines_and_not_records():
     assert read('sep=;\n"two\nlines"\na;b\n1;2\n', header_row=4).table == [["a", "b"], ["1", "2"]]
 

@@ -83,15 +83,43 @@ def test_a_last_row_that_may_be_data_is_data(text):
     assert footer_of(text) == []
 
 
-@pytest.mark.parametrize(("cells", "repeats"), [(10, 0), (1_000_000, 0), (1_000_000, 1)])
-def test_a_total_above_its_rows_is_found_however_many_they_are(cells, repeats, monkeypatch):
-    monkeypatch.setattr("lakewright.read.locate.body._CELLS_REVERSED", cells)
-    monkeypatch.setattr("lakewright.read.delimited.reader._CHUNK_BYTES", 1 << 10)
-    reading = read("shop,qty\nTotal,60000\n" + "north,3\n" * 20_000 + "Total,60000\n" * repeats)
-    assert ([row.reason.code for row in reading.bad_rows], len(reading.rows)) == (
-        [TOTAL] * (1 + repeats),
-        20_000,
-    )
+@pytest.mark.parametrize(
+    ("above", "below", "groups"),
+    [("Total,,9000\n", "", 1), ("Total,,9000\n", "Total,,9000\n", 1), ("", "Total,,9000\n", 1)]
+    + [(label, "", 30) for label in ("Subtotal,,300\n", "north,,300\n")]
+    + [("", label, 30) for label in ("Subtotal,,300\n", ",,300\n")],
+)
+def test_totals_are_found_in_a_table_of_many_chunks(above, below, groups, monkeypatch):
+    monkeypatch.setattr("lakewright.read.delimited.layout._HEAD_BYTES", 4 << 10)
+    monkeypatch.setattr("lakewright.read.delimited.reader._CHUNK_BYTES", 4 << 10)
+    reading = read("area,shop,qty\n" + (above + "north,mill,3\n" * (3000 // groups) + below) * groups)
+    assert (len(reading.rows), {row.reason.code for row in reading.bad_rows}) == (3000, {TOTAL})
+
+
+def test_subtotals_are_found_though_the_first_rows_have_none(monkeypatch):
+    monkeypatch.setattr("lakewright.read.delimited.layout._HEAD_BYTES", 4 << 10)
+    monkeypatch.setattr("lakewright.read.delimited.reader._CHUNK_BYTES", 8 << 10)
+    reading = read("area,shop,qty\n" + ("north,mill,3\n" * 4000 + "Subtotal,,12000\n") * 3 + "web,web,1\n")
+    assert (len(reading.rows), [row.reason.code for row in reading.bad_rows]) == (12001, [TOTAL] * 3)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "metric;value|Total deposits;500|Loans;300|Branches;12",
+        "item;2023;2024|Opening balance;10;15|Receipts;20;30|Payments;15;5|Closing balance;15;40",
+        "date;text;amount|2024-01-13;Invoice;100|2024-01-14;Final balance for kitchen;60|2024-01-15;Part;45",
+        "date;line;amount"
+        + "|2024-01-13;Opening balance;10|2024-01-13;Paid in;7|2024-01-13;Closing balance;17" * 2,
+        "date;text;amount|2024-01-13;Tea;10|2024-01-14;Cake;20|2024-01-15;Total Wine;30|2024-01-16;Bun;3",
+        "date;text;amount|2024-01-13;Tea;12.50|2024-01-14;Cake;30.25|2024-01-15;;42.75|2024-01-16;Bun;3.00",
+        "id;text;amount|1;Tea;10|2;Cake;20|3;Colgate Total 75ml;30|4;Bun;3",
+        "brand;price|All;5|Tide;2|Gain;3",
+        "item;qty|;3|clip;1|;0|;2|;2|hose;2|;1|seal;1",
+    ],
+)
+def test_a_row_that_only_sounds_like_a_total_or_adds_up_by_chance_is_data(text):
+    assert footer_of(text) == []
 
 
 def test_a_sparse_row_above_a_footnote_is_data():

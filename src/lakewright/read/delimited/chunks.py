@@ -14,8 +14,8 @@ from lakewright.read.delimited import fast
 from lakewright.read.delimited.dialect import Dialect
 from lakewright.read.delimited.layout import FileLayout
 from lakewright.read.delimited.records import Lookahead, Record, Scanner
-from lakewright.read.locate.body import find_filler, where
-from lakewright.read.locate.rows import Chunk, Row
+from lakewright.read.locate.body import find_filler
+from lakewright.read.locate.rows import Chunk, Row, where
 from lakewright.read.sheet import BLOCK_BYTES
 
 _CAREFUL_BYTES = 64 << 10

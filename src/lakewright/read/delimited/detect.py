@@ -2,15 +2,28 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import dropwhile, groupby, islice
+from itertools import dropwhile, groupby, islice, pairwise, takewhile
 
+from lakewright.diagnostics import Code
+from lakewright.errors import SourceError
 from lakewright.read.delimited.dialect import Dialect
 from lakewright.read.delimited.fixed_width import detect_columns
 from lakewright.read.delimited.records import Record, Scanner
-from lakewright.read.locate.rows import VALUE_KINDS, is_spaced, kind
+from lakewright.read.locate.footer import NOTE_MARKER
+from lakewright.read.locate.names import are_units
+from lakewright.read.locate.rows import (
+    NAME_OF_VALUES,
+    PAIR,
+    VALUE_KINDS,
+    Columns,
+    Row,
+    is_comment,
+    is_spaced,
+    kind,
+)
 
 _SAMPLE_RECORDS = 120
 _TYPED_ROWS = 8
@@ -19,11 +32,12 @@ NEARLY_ALL = 0.95
 _ROWS_THAT_RULE_OUT_QUOTES = 3
 DELIMITERS = "\x01\x1f\t,;|"
 """In order of preference, where the evidence is even."""
-RARE_DELIMITERS = "~^ "
+RARE_DELIMITERS = "~^"
 """These occur in ordinary text, so they need stronger evidence."""
 
 _COLUMN_NAME = re.compile(rb"[a-z][a-z0-9_]*")
-_COMMENTS = re.compile(rb"(?:(?:##?|//|#[A-Z][\w-]*:) [^\r\n]*+[\r\n]++){2,}+")
+_COMMENTS = re.compile(rb'((?:[^"\n]*+\n){0,4}?)((?:(?:##?|//|#[A-Z][\w-]*:) [^\r\n]*+[\r\n]++)++)')
+_PHRASE = re.compile(r"[A-Z][a-z]+(?: [a-z]+)+")
 _UNUSUAL_DELIMITER = re.compile(r"[|~^*#@:!$%&<>=+]{2,5}|[§¦¬¶·•¤þ‖│，；\x02-\x08\x14\x1c-\x1e]")
 _DRAWN_TABLE = re.compile(rb"\s*(?:\+[-+]+\r?\n)?[^\n]* \| [^\n]*\n(?=[^\n]*---)[-+|: ]+\r?\n")
 _LOG_LINE = re.compile(
@@ -152,28 +166,85 @@ def is_divided(record: Record) -> bool:
     return len(record.cells) > 1
 
 
-def detect_dialect(head: bytes, delimiter: str | None, quote: str | None) -> Dialect:
-    """Detect the delimiter and the quoting, except for those that the arguments give."""
-    table = _below_comments(head)
+def detect_dialect(head: bytes, delimiter: str | None, quote: str | None, columns: int = 0) -> Dialect:
+    """Detect the delimiter and the quoting, unless they are given. `columns` is their number, if known."""
+    table = _without_comments(head)
     if delimiter is not None:
         return best_candidate(table, delimiter, quote).dialect
     if _DRAWN_TABLE.match(table):
         return Dialect("|", "", is_trimmed=True)
     if _LOG_LINE.match(table):
         return Dialect("", "")
-    if special := detect_columns(table) or _unusual_delimiter(table, quote) or _log_records(table, quote):
-        return special
-    rounds = (
-        (table, DELIMITERS, _is_credible),
-        (table.partition(b"\n")[2] if table.startswith(b"# ") else table, RARE_DELIMITERS, _is_unmistakable),
+    return (
+        detect_columns(table)
+        or _unusual_delimiter(table, quote)
+        or _log_records(table, quote)
+        or _best_of(table, DELIMITERS, quote, _is_credible)
+        or _best_of(table, RARE_DELIMITERS, quote, _is_unmistakable)
+        or (_spaces(table, quote, columns) if columns != 1 else None)
+        or best_candidate(head, " " if b"#Fields: " in head else "", quote).dialect
     )
-    for text, candidates, is_credible in rounds:
-        tried = [best_candidate(text, each, quote) for each in candidates if each.encode() in text]
-        if credible := list(filter(is_credible, tried)):
-            best = credible[0] if len(credible) == 1 else max(credible, key=_score)
-            if not _cuts_quoted_cells(best):
-                return best.dialect
-    return best_candidate(head, " " if b"#Fields: " in head else "", quote).dialect
+
+
+def _best_of(
+    head: bytes, delimiters: str, quote: str | None, is_credible: Callable[[Candidate], bool]
+) -> Dialect | None:
+    tried = [best_candidate(head, each, quote) for each in delimiters if each.encode() in head]
+    if not (credible := list(filter(is_credible, tried))):
+        return None
+    best = credible[0] if len(credible) == 1 else max(credible, key=_score)
+    return None if _cuts_quoted_cells(best) else best.dialect
+
+
+def _spaces(head: bytes, quote: str | None, columns: int) -> Dialect | None:
+    """Find spaces between quoted cells, or an even grid with values, which may have titles and notes."""
+    whole = best_candidate(head, " ", quote)
+    if not whole.regular or _is_quoted_throughout(whole):
+        return whole.dialect if whole.regular else None
+    titles = count_titles(whole.records, len(whole.regular[0]))
+    notes = list(takewhile(_is_note, reversed(whole.records[titles + 1 :])))
+    grid = Candidate(head[whole.records[titles].start : notes[-1].start if notes else None], whole.dialect)
+    if not (_is_grid(grid) and grid.typed):
+        return None
+    if all(kind(record.text.decode()) in VALUE_KINDS for record in grid.records[1:] or grid.records):
+        return None  # each line is one value, such as 1 200 or 3 May 2024
+    return grid.dialect if len(grid.typed) > 1 or columns or _are_columns(grid, titles) else None
+
+
+def _is_note(record: Record) -> bool:
+    return bool(NOTE_MARKER.match(record.text.decode()))
+
+
+def count_titles(records: Sequence[Record], width: int) -> int:
+    """Count the titles and comments above a space-delimited header. Their spaces divide no cells."""
+    top = [Row(record.cells) for record in records[: _MOST_TITLES + _TYPED_ROWS]]
+    texts = [" ".join(row.raw) for row in top]
+    full = [index for index, row in enumerate(top) if len(row.raw) == width and not is_comment(texts[index])]
+    below = Columns([top[index] for index in full])
+    names = list(takewhile(lambda index: below.typed and below.is_labels(top[index]), full))
+    for index, after in pairwise(names):
+        is_title = _PHRASE.fullmatch(texts[index]) or (texts[index][0].isupper() and texts[after].islower())
+        if not is_title or are_units(top[after], below):
+            return index
+    if not names and width > PAIR and all(map(below.holds_measures, range(width))):
+        return full[0]
+    return names[-1] if names else int(texts[0].startswith("# "))
+
+
+def _are_columns(grid: Candidate, titles: int) -> bool:
+    """Tell "nut 10" under "item qty" from "Room 101" under "Meeting room", or refuse to guess."""
+    (at,), (names, *rows) = grid.typed, grid.regular
+    header, has_header = " ".join(names), _has_header_over_values(grid)
+    if len(names) > 2 and (not titles or (has_header and header.islower())):
+        return has_header
+    are_words_alike = len(rows) > 1 and len({(*row[:at], *row[at + 1 :]) for row in rows}) == 1
+    is_measure = has_header and (NAME_OF_VALUES.fullmatch(names[at]) or all("." in row[at] for row in rows))
+    is_phrase = _PHRASE.fullmatch(header)
+    if (is_phrase and not titles) or (are_words_alike and not is_measure):
+        return False
+    if is_phrase or are_words_alike or not is_measure:
+        raise SourceError(Code.SPACE_IN_DOUBT())
+    return True
 
 
 def _unusual_delimiter(head: bytes, quote: str | None) -> Dialect | None:
@@ -214,11 +285,12 @@ def _log_records(head: bytes, quote: str | None) -> Dialect | None:
     return candidate.dialect if is_record else None
 
 
-def _below_comments(head: bytes) -> bytes:
-    """Skip two or more opening comments. A single one may be a header such as "# of items"."""
-    comments = _COMMENTS.match(head)
-    rest = head[comments.end() :] if comments else head
-    return rest if rest.strip() else head
+def _without_comments(head: bytes) -> bytes:
+    """Leave out the comments at the top or below its titles. A lone first one may be "# of items"."""
+    match = _COMMENTS.match(head)
+    if not match or not head[match.end() :].strip() or len(match[0].strip().splitlines()) == 1:
+        return head
+    return match[1] + head[match.end() :]
 
 
 def _is_credible(candidate: Candidate) -> bool:
@@ -307,23 +379,22 @@ def _stays_divided(candidate: Candidate) -> bool:
 
 
 def _is_unmistakable(candidate: Candidate) -> bool:
-    """Say whether the delimiter stands between quoted cells, or makes a perfect grid with values."""
-    if not candidate.regular or len(candidate.records[0].cells) < 2:
+    return _is_quoted_throughout(candidate) or _is_grid(candidate)
+
+
+def _is_quoted_throughout(candidate: Candidate) -> bool:
+    is_between_quotes = f'"{candidate.dialect.delimiter}"'.encode() in candidate.head
+    is_sound = is_between_quotes and all(record.quoting == "sound" for record in candidate.records)
+    return is_sound and len(candidate.regular) > 1
+
+
+def _is_grid(candidate: Candidate) -> bool:
+    """Say whether nearly all rows are as wide as the first. A lone row must be all values."""
+    if candidate.share(candidate.regular) < NEARLY_ALL:
         return False
-    delimiter, width = candidate.dialect.delimiter, len(candidate.regular[0])
-    if len(candidate.regular) == 1 and len(candidate.typed) < width:
-        return False
-    if f'"{delimiter}"'.encode() in candidate.head and all(
-        record.quoting == "sound" for record in candidate.records
-    ):
-        return True
-    if candidate.share(candidate.regular) < NEARLY_ALL or len(candidate.records[0].cells) != width:
-        return False
-    if delimiter != " ":
-        return True
-    is_one_value = _is_within_numbers(candidate) or kind(candidate.records[-1].text.decode()) in VALUE_KINDS
-    return not is_one_value and (
-        len(candidate.typed) >= 2 or (width > 2 and _has_header_over_values(candidate))
+    width = len(candidate.regular[0])
+    return len(candidate.records[0].cells) == width and (
+        len(candidate.regular) > 1 or len(candidate.typed) == width
     )
 
 

@@ -11,7 +11,7 @@ from lakewright import limits
 from lakewright.diagnostics import Code, Diagnostic
 from lakewright.errors import SourceError
 from lakewright.read.charset import count_line_ends, detect_encoding, utf8_chunks
-from lakewright.read.delimited.detect import detect_dialect
+from lakewright.read.delimited.detect import count_titles, detect_dialect
 from lakewright.read.delimited.dialect import Dialect
 from lakewright.read.delimited.fixed_width import look_like_records
 from lakewright.read.delimited.records import Lookahead, Record
@@ -83,6 +83,9 @@ def detect_layout(source: Source) -> FileLayout:
     usual_width = _usual_width([record for record in records if not record.text.startswith(b"# ")])
     lines = [record.line for record in records]
     cells = [_cells(records, index, dialect, usual_width) for index in range(len(records))]
+    if dialect.delimiter == " " and records and source.settings.header_row is None:
+        for index, title in enumerate(records[: count_titles(records, usual_width)]):
+            cells[index] = cells[index] if title.text.startswith(b"#") else [title.text.decode()]
     _check_is_no_fixed_width(records, dialect, source.settings)
     placed = _header_position(records, source.settings.header_row)
     header = find_header(cells, lines, source.settings, source.known_headers(None), placed)
@@ -100,6 +103,8 @@ def detect_layout(source: Source) -> FileLayout:
     usual = (row.cells for row in rows if len(row.cells) == width)
     ends = [width - 1 if cells[-1].strip() else max(Row(cells).cells) for cells in usual]
     others = {each.line for each in header.other_rows}
+    if not (dialect.delimiter or dialect.widths or source.settings.columns) and _has_even_words(records):
+        notes.append(Code.SPACES_KEPT())
     has_bare_commas = not dialect.delimiter and any(b"," in row.text and b'"' not in row.text for row in rows)
     return FileLayout(
         encoding,
@@ -161,7 +166,9 @@ def _sample(
             head = _head(ahead, header_line)
             if not settings.delimiter and is_sql_script(head):
                 raise SourceError(Code.SQL_SCRIPT())
-            dialect = detect_dialect(head, settings.delimiter or declared, settings.quote)
+            dialect = detect_dialect(
+                head, settings.delimiter or declared, settings.quote, len(settings.columns)
+            )
             dialect = dialect if settings.null_values is None else replace(dialect, null="")
         records: list[Record] = []
         rows = 0
@@ -195,6 +202,12 @@ def _check_is_no_fixed_width(records: Sequence[Record], dialect: Dialect, settin
     is_undivided = not dialect.delimiter or (dialect.delimiter == " " and "  " in lines[0].strip())
     if is_undivided and not is_settled and look_like_records(lines):
         raise SourceError(Code.FIXED_WIDTH(length=len(lines[0])))
+
+
+def _has_even_words(records: Sequence[Record]) -> bool:
+    """Say whether the header and all rows have as many words, so that spaces might part columns."""
+    counts = [len(record.text.split()) for record in records if record.text]
+    return len(counts) > 2 and min(counts) == max(counts) > 1
 
 
 def _header_position(records: Sequence[Record], line: int | None) -> int | None:

@@ -6,8 +6,9 @@ way only if there is nothing in it for that detection to find.
 
 import io
 import re
+from bisect import bisect_right
 from collections.abc import Collection, Sequence
-from itertools import accumulate
+from itertools import accumulate, islice
 
 import pyarrow as pa
 
@@ -18,15 +19,16 @@ from lakewright.read.delimited.dialect import Dialect
 from lakewright.read.delimited.layout import FileLayout, detect_layout
 from lakewright.read.delimited.spans import Span
 from lakewright.read.formats import is_plain_csv
-from lakewright.read.locate.footer import may_be_footer
+from lakewright.read.locate.footer import may_be_note
 from lakewright.read.locate.header import Header
-from lakewright.read.locate.rows import Row
-from lakewright.read.locate.totals import total_label
+from lakewright.read.locate.rows import Row, kind
+from lakewright.read.locate.totals import ALL, find_labels, lacks_details
 from lakewright.read.sheet import Block, Sheet, Source
 from lakewright.read.unpack import HEAD_BYTES
 from lakewright.settings.model import TableSettings
 
 _FEWEST_FILES = 8
+_CELLS_JUDGED = 3
 _OTHER_QUOTING = re.compile(rb"""\\|[\n,;\t|] ?'""")
 
 
@@ -70,7 +72,8 @@ def _read(
     found, cells = joined
     starts = [0, *ends[:-1]]
     firsts, lasts = _rows_at(cells, starts), _rows_at(cells, [end - 1 for end in ends])
-    facts = found.facts()
+    facts, columns = found.facts(), found.header.columns
+    labelled = {starts[bisect_right(ends, row)] for row in find_labels(cells, columns)}
 
     def sheet(start: int, end: int) -> Sheet:
         block = Block(cells.slice(start, end - start), lambda: range(2, 2 + end - start))
@@ -83,7 +86,9 @@ def _read(
         )
 
     return [
-        sheet(start, end) if _is_data(first, found.header) and _is_last(last, found.header) else None
+        sheet(start, end)
+        if start not in labelled and _is_data(first, found.header) and _is_data(last, found.header)
+        else None
         for start, end, first, last in zip(starts, ends, firsts, lasts, strict=True)
     ]
 
@@ -119,13 +124,15 @@ def _rows_at(cells: pa.RecordBatch, positions: list[int]) -> list[Row]:
     return list(map(Row, zip(*columns, strict=True)))
 
 
-def _is_last(row: Row, header: Header) -> bool:
-    """Say whether a last row is plainly data, and so the file has no footer."""
-    columns = header.columns
-    is_whole = min(columns.used, default=0) in row.cells and not columns.strays(row)
-    return is_whole and not may_be_footer(row, len(header.names), has_values=True)
-
-
 def _is_data(row: Row, header: Header) -> bool:
-    """Say whether a first row is plainly data, and neither a total nor a second row of the header."""
-    return 2 * len(header.columns.matches(row)) > len(header.columns.typed) and not total_label(row)
+    """Say whether a first or last row is plainly data: no total, no note and no second row of the header."""
+    columns = header.columns
+    if columns.corner not in row.cells or lacks_details(row, columns) or ALL.fullmatch(row.first):
+        return False
+    judged = list(
+        islice(
+            (at for at, held in columns.typed.items() if held != "code" and at in row.cells), _CELLS_JUDGED
+        )
+    )
+    kinds = {kind(row.cells[at]) for at in judged} - {"placeholder"}
+    return bool(kinds) and "text" not in kinds and not may_be_note(row, len(header.names), has_values=True)

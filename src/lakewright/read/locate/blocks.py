@@ -8,6 +8,7 @@ from itertools import pairwise, takewhile
 from lakewright.read.locate.names import are_marks, are_units, is_property, join_labels
 from lakewright.read.locate.rows import (
     DIGIT,
+    NAME_OF_VALUES,
     NOTES_HEADING,
     PAIR,
     STAMP,
@@ -17,7 +18,7 @@ from lakewright.read.locate.rows import (
     is_comment,
     is_spaced,
 )
-from lakewright.read.locate.totals import BALANCE, total_label
+from lakewright.read.locate.totals import total_label
 from lakewright.schema.names import identity
 
 ROWS_AHEAD = 12
@@ -27,12 +28,6 @@ MOST_PAIRS = 12
 
 _DEEPEST_HEADER = 12
 _VARIABLE = re.compile(r"[A-Z]+\d\w{3,}")
-_NAME_OF_VALUES = re.compile(
-    r"(?!no |not |unknown )(?:\w+[ _]){0,2}(?:date|day|time|timestamp|year|month|amount|qty|quantity"
-    r"|count|price|value|id|number|age|score|cost|balance|rate|datum|betrag|anzahl|montant|fecha|importe)"
-    r"(?: ?[(\[].*)?",
-    re.IGNORECASE,
-)
 
 
 class Block:
@@ -62,7 +57,7 @@ class Block:
     def size(self) -> int:
         """How many rows of data it has. The totals and balances in a statement's summary are none."""
         width, rows = PAIR if len(self.columns.used) > 1 else 1, self.rows[self.header.stop :]
-        sums = (row.is_fact and bool(total_label(row) or BALANCE.match(row.first)) for row in rows)
+        sums = (row.is_fact and bool(total_label(row)) for row in rows)
         return sum(len(row.cells) >= width for row in rows) - sum(sums) * (len(rows) <= MOST_PAIRS)
 
     def title_rule(self, index: int) -> str | None:
@@ -114,7 +109,7 @@ class Block:
         return distinct > 2 or (distinct == 2 and is_plain)
 
     def has_usual_names(self, row: Row) -> bool:
-        return any(_NAME_OF_VALUES.fullmatch(word) for word in self.columns.strays(row).values())
+        return any(NAME_OF_VALUES.fullmatch(word) for word in self.columns.strays(row).values())
 
     @property
     def is_in_doubt(self) -> bool:

@@ -2,9 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
-from itertools import chain, count, islice, pairwise
+from itertools import chain, count, islice, pairwise, takewhile
 from typing import Generic, NamedTuple, TypeVar
 
 import pyarrow as pa
@@ -15,22 +15,24 @@ from lakewright.errors import SourceError
 from lakewright.read.locate.blocks import ROWS_AHEAD, find_next_table, rearranges
 from lakewright.read.locate.footer import Footer
 from lakewright.read.locate.header import Header
-from lakewright.read.locate.rows import PAIR, Cells, Chunk, Row, is_habit
-from lakewright.read.locate.totals import Totals, total_label
+from lakewright.read.locate.rows import PAIR, Cells, Chunk, Row, is_habit, where
+from lakewright.read.locate.totals import (
+    Reader,
+    Totals,
+    find_labels,
+    has_rare_subtotals,
+    lacks_details,
+    may_sum_all,
+)
 from lakewright.read.sheet import CannotSplitError
 
 CLOSING_ROWS = 100
 """How many of a table's last rows may be its footer."""
+_TOP_ROWS = 1_000
+"""How many of its first rows show whether it has frequent subtotals."""
 _GAPS_SEARCHED = 100
-_ROWS_TO_A_TOTAL = 3
-_CELLS_REVERSED = 1_000_000
-
 
 C = TypeVar("C", bound=Chunk)
-
-
-def where(mask: pa.BooleanArray | None) -> list[int]:
-    return pc.indices_nonzero(mask).to_pylist() if mask is not None and mask.true_count else []
 
 
 def find_filler(cells: pa.RecordBatch, header: Header) -> set[int]:
@@ -74,34 +76,31 @@ class Body(Generic[C]):
     decimal_mark: str | None = None
     is_first: bool = True
     is_last: bool = True
-    _leading: Sequence[int] = ()
+    _totals: dict[int, Diagnostic] | None = None
+    """By row, once the whole table has been added up."""
 
     def chunks(self) -> Iterator[C]:
         """Give the chunks, each with its `set_aside` filled in."""
-        totals = Totals(self.header.columns, self._chunks_before, self.decimal_mark)
-        chunks, held = self.read(), deque[C]()  # the last rows may yet turn out to be a footer
+        chunks, held = self._numbered(), deque[C]()  # the last rows may yet turn out to be a footer
         ahead: list[C] = []
-        rows = first = 0
-        others = sum(len(Row(each.cells)) > 1 for each in self.header.other_rows)
+        rows, others = 0, sum(len(Row(each.cells)) > 1 for each in self.header.other_rows)
         after_gap, end = not self.is_first, None
         while end is None and (chunk := ahead.pop(0) if ahead else next(chunks, None)) is not None:
-            chunk.first, first = first, first + len(chunk)
-            if self.is_first and not chunk.first and self._starts_with_a_total(chunk):
-                self._leading = self._find_leading_totals()
-            chunk.set_aside |= self._leading_in(chunk.first, first)
             if (end := self._find_end(chunk, after_gap, lambda: _peek(ahead, chunks))) is not None:
                 self._need_whole_file("another table may start within the span")
                 self.note(Code.TABLE_BELOW(line=chunk.lines()[end]))
                 others += _cut_off(chunk, end) - 1
             after_gap = len(chunk) - 1 in chunk.filler
             held += [chunk] if len(chunk) > len(chunk.filler) else []
-            while held and sum(each.size for each in islice(held, 1, None)) >= CLOSING_ROWS:
-                self._mark_totals(totals, held[0], ())
+            while chunk.first > _TOP_ROWS and sum(c.size for c in islice(held, 1, None)) >= CLOSING_ROWS:
+                self._add_up(held, self._numbered, None)
+                self._mark_totals(held[0])
                 rows += held[0].size
                 yield held.popleft()
         if self.is_last and not self.is_first and rows + sum(each.size for each in held) < CLOSING_ROWS:
             raise CannotSplitError("the footer may start before the span")
-        self._mark_footer(totals, held)
+        if held:
+            self._mark_footer(held)
         rows += sum(chunk.size for chunk in held)
         yield from held
         for chunk in chain(ahead, chunks):
@@ -110,57 +109,55 @@ class Body(Generic[C]):
         if end is not None and others > rows and not self.header.is_placed:
             raise SourceError(Code.MORE_SET_ASIDE(rows=rows, others=others))
 
-    def _starts_with_a_total(self, chunk: C) -> bool:
-        top = chunk.rows([at for at in range(len(chunk))[:_ROWS_TO_A_TOTAL] if at not in chunk.filler])
-        figures = next((row for _, row in top if row.values), None)
-        return bool(figures and total_label(figures))
-
-    def _find_leading_totals(self) -> list[int]:
-        """Find the totals that stand above their rows, by reading the table from the bottom up."""
-        self._need_whole_file("a total must be summed")
-        chunks, batches, filler, size = self.read(), list[pa.RecordBatch](), list[int](), 0
-        for chunk in chunks:
-            filler += (size + at for at in chunk.filler)
-            batches, size = [*batches, chunk.cells], size + len(chunk)
-            if size * chunk.cells.num_columns > _CELLS_REVERSED:
-                break
-        cells = pa.concat_batches(batches)[::-1]
-        upward = Chunk(cells=cells, filler={size - 1 - at for at in filler}, lines=list, first=1)
-        # The remaining chunks count as earlier rows, of which only the sum is kept.
-        found = Totals(self.header.columns, lambda _: chunks, self.decimal_mark).find(upward, [size - 1])
-        return [size - 1 - at for at, reason in found.items() if reason.is_a(Code.TOTAL_ROW)]
+    def _numbered(self) -> Iterator[C]:
+        first = 0
+        for chunk in self.read():
+            chunk.first, first = first, first + len(chunk)
+            if len(chunk):
+                yield chunk
 
     def _need_whole_file(self, why: str) -> None:
         if not (self.is_first and self.is_last):
             raise CannotSplitError(why)
 
-    def _leading_in(self, start: int, stop: int) -> dict[int, Diagnostic]:
-        return {at - start: Code.TOTAL_ROW() for at in self._leading if start <= at < stop}
+    def _add_up(self, held: Sequence[C], read: Reader, last: Sequence[Row] | None) -> None:
+        """Add up the table, once, if the chunks in hand show subtotals, or an end row may sum all rows."""
+        if self._totals is not None:
+            return
+        columns, totals = self.header.columns, Totals(self.header.columns, self.decimal_mark)
+        top = [each.head(_TOP_ROWS) for each in held if each.first < _TOP_ROWS and self.is_first]
+        first = (row for each in top[:1] for _, row in each.rows(range(len(each))[:3]) if row.values)
+        ends = [*islice(first, 1), *(last or ())]
+        # Adding up costs more than reading a small file, so that needs a hint.
+        is_hinted = last is None or any(lacks_details(row, columns) for row in ends)
+        is_hinted = is_hinted or any(find_labels(each.cells, columns) for each in top)
+        are_many = is_hinted and bool(totals.find(lambda: top))
+        are_rare = any(has_rare_subtotals(each, columns) for each in held)
+        if are_many or are_rare or any(may_sum_all(row, columns) for row in ends):
+            self._need_whole_file("a total must be summed")
+            self._totals = totals.find(read, held[0].first, are_many)
 
-    def _chunks_before(self, stop: int) -> Iterator[Chunk]:
-        self._need_whole_file("a total must be summed")
-        start = 0
-        for chunk in self.read():
-            yield replace(chunk, cells=chunk.cells[: stop - start], set_aside=self._leading_in(start, stop))
-            if (start := start + len(chunk)) >= stop:
-                return
+    def _mark_totals(self, chunk: C) -> None:
+        if totals := self._totals:
+            own = {at: totals[chunk.first + at] for at in range(len(chunk)) if chunk.first + at in totals}
+            chunk.set_aside = own | chunk.set_aside
 
-    def _mark_totals(self, totals: Totals, chunk: C, closing: Sequence[int]) -> None:
-        if closing and not self.is_first and any(row.values for _, row in chunk.rows(closing)):
-            self._need_whole_file("a closing total must be summed")
-        if self.is_first and (found := totals.find(chunk, closing)):
-            self._need_whole_file("there may be more subtotals")
-            chunk.set_aside |= found
-
-    def _mark_footer(self, totals: Totals, held: Sequence[C]) -> None:
+    def _mark_footer(self, held: Sequence[C]) -> None:
         for most in (1, CLOSING_ROWS):  # the last row nearly always shows that there is none
-            closing = _last_rows(held, most * self.is_last)
-            footer = Footer(self.header, [(each.row, each.follows_a_gap) for each in closing])
-            if footer.start == len(closing):
+            last = _last_rows(held, most * self.is_last)
+            footer = Footer(self.header, [(each.row, each.follows_a_gap) for each in last])
+            if footer.start == len(last):
                 break
-        closing = closing[footer.start :]
+        figures = [each.row for each in last[max(footer.start - 1, 0) :] if each.row.values]
+
+        def read() -> Iterator[C]:
+            start = held[0].first
+            return chain(takewhile(lambda each: each.first < start, self._numbered() if start else ()), held)
+
+        self._add_up(held, read, figures if self.is_last else None)
         for chunk in held:
-            self._mark_totals(totals, chunk, [each.at for each in closing if each.chunk is chunk])
+            self._mark_totals(chunk)
+        closing = last[footer.start :]
         reasons = footer.explain([each.chunk.set_aside.get(each.at) for each in closing])
         for each, reason in zip(closing, reasons, strict=True):
             if reason:

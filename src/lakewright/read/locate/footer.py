@@ -7,11 +7,11 @@ from itertools import takewhile
 from lakewright.diagnostics import Code, Diagnostic
 from lakewright.read.locate.header import Header
 from lakewright.read.locate.rows import NOTES_HEADING, PAIR, STAMP, Row
-from lakewright.read.locate.totals import BALANCE, total_label
+from lakewright.read.locate.totals import may_sum_all, total_label
 
 _STATISTIC = re.compile(r"(?:average|avg|mean|median|count|min(?:imum)?|max(?:imum)?)\b", re.IGNORECASE)
 _AVERAGE = re.compile(r"(?:average|avg|mean|median):?", re.IGNORECASE)
-_NOTE_MARKER = re.compile(
+NOTE_MARKER = re.compile(
     r"(?:data )?(?:sources?|(?:foot)?notes?|n\.?b\.?|quellen?|hinweis|fuente|fonte|bron|notas?|legend|key)"
     rf"(?:\(s\)| \d+)? ?:|(?:trailer|trl|eof)$|{NOTES_HEADING.pattern}$|{STAMP.pattern}"
     r"|copyright\b|©|end of (?:report|file|data)|[*†‡#]+ ?[^\W\d]+ |[-=_*+]{4,}$|[(\[]\w{1,2}[)\]] \w"
@@ -25,7 +25,11 @@ _TELLING_ROWS = 10
 
 def may_be_footer(row: Row, width: int, has_values: bool) -> bool:
     """Say whether a row could be a total or a note. If a table's last row could not, it has no footer."""
-    if _NOTE_MARKER.match(row.first) or _STATISTIC.match(row.first) or total_label(row):
+    return bool(total_label(row) or _STATISTIC.match(row.first)) or may_be_note(row, width, has_values)
+
+
+def may_be_note(row: Row, width: int, has_values: bool) -> bool:
+    if NOTE_MARKER.match(row.first):
         return True
     is_pair = len(row) <= PAIR < width and (row.is_caption or max(row.cells, default=0) not in row.values)
     is_remark = is_pair or (row.is_sentence and not row.values)
@@ -47,32 +51,35 @@ class Footer:
     def __init__(self, header: Header, rows: Sequence[tuple[Row, bool]]) -> None:
         self._columns = columns = header.columns
         self._width = max(sum(map(bool, header.names)), len(columns.used)) or len(header.names)
-        closing = takewhile(lambda each: self._may_close(*each), reversed(rows))
+        closing = takewhile(lambda each: self._may_close(each[0]), reversed(rows))
         self.start = len(rows) - len(list(closing))
         self._rows, self._table = rows[self.start :], [row for row, _ in rows[: self.start]]
         self._has_gaps = 4 * sum(gap for _, gap in rows[1 : self.start]) <= self.start
         self._has_thin_rows = any(_is_thin_text(row, self._width) for row in self._table[1:])
 
-    def _may_close(self, row: Row, follows_a_gap: bool) -> bool:
-        is_unlabelled = len(row.values) == len(row) and min(row.cells, default=0) > self._columns.corner
-        is_summary = is_unlabelled or self._is_summary(row, follows_a_gap)
-        return is_summary or may_be_footer(row, self._width, bool(self._columns.typed))
+    def _may_close(self, row: Row) -> bool:
+        is_figures = may_sum_all(row, self._columns) or self._is_figure(row)
+        return is_figures or may_be_footer(row, self._width, bool(self._columns.typed))
 
-    def _is_summary(self, row: Row, is_apart: bool) -> bool:
-        """Say whether a label and its figures lack the details of a row, as a closing balance does."""
-        if not row.values or len(row.words) != 1 or len(row) >= len(self._columns.used):
+    def _is_figure(self, row: Row) -> bool:
+        """Say whether a row is only a label and its figures, as "VAT, 12.00" is."""
+        return bool(row.values) and len(row.words) == 1 and bool(self._columns.used - row.cells.keys())
+
+    def _is_summary(self, row: Row, is_apart: bool, is_annex: bool) -> bool:
+        """Say whether such a figure does not fit the columns, or is in an annex below a total and a gap."""
+        if not self._is_figure(row):
             return False
-        is_undated = "temporal" in (kind for at, kind in self._columns.typed.items() if at not in row.cells)
-        if any(map(BALANCE.match, row.words.values())) and (is_apart or is_undated):
-            return True
-        is_stray = self._is_stray(row) and (is_apart or " " in row.first)
-        return is_stray or (is_apart and row.is_fact and not self._columns.matches(row))
+        is_offset = is_apart or " " in row.first or min(row.cells) > self._columns.corner
+        is_thinnest = all(len(row) < len(each) for each in self._table if each.values)
+        is_alien = is_apart and row.is_fact and not self._columns.matches(row)
+        return (self._is_stray(row) and is_offset) or (is_annex and is_thinnest) or is_alien
 
     def explain(self, known: Sequence[Diagnostic | None]) -> Iterator[Diagnostic | None]:
         """Give each row from `start` on its reason to be set aside, if any. Totals are `known` already."""
-        in_notes = follows_total = False
+        in_notes = follows_total = is_below_a_gap = False
         for index, (row, follows_a_gap) in enumerate(self._rows):
             is_apart = follows_total or (follows_a_gap and self._has_gaps)
+            is_below_a_gap |= follows_a_gap and self._has_gaps
             if reason := known[index]:
                 in_notes = reason.is_a(Code.HEADING_ROW)
                 follows_total |= not in_notes
@@ -85,20 +92,23 @@ class Footer:
                 if row and not in_notes:
                     rest = [each for each, _ in self._rows[index:]]
                     rule = self._is_marked_note if self._is_marked(row) else self._is_plain_note
-                    in_notes = self._is_summary(row, is_apart) or rule(rest, is_apart)
+                    is_summary = self._is_summary(row, is_apart, follows_total and is_below_a_gap)
+                    in_notes = is_summary or bool(follows_total and total_label(row)) or rule(rest, is_apart)
                 yield Code.FOOTNOTE() if in_notes and row else None
 
     def _is_marked(self, row: Row) -> bool:
         is_labelled = row.is_caption or re.match(r"[\w ]{,30}\w: .*\d", row.first)
         stands_out = len(row) < self._width and not self._has_thin_rows
-        return bool(_NOTE_MARKER.match(row.first) or (is_labelled and stands_out))
+        return bool(NOTE_MARKER.match(row.first) or (is_labelled and stands_out))
 
     def _is_marked_note(self, rest: Sequence[Row], is_apart: bool) -> bool:
         """Say whether a row such as "Source: ..." is a note, and not one more value of that kind."""
         row, width = rest[0], self._width
-        is_habit = any(_NOTE_MARKER.match(each.first) and 2 * len(each) <= width for each in self._table)
+        is_habit = any(NOTE_MARKER.match(each.first) and 2 * len(each) <= width for each in self._table)
         is_thin = len(row) <= min(max(width // 2, PAIR), width - 1) and not self._columns.matches(row)
         is_trailer = row.first.lower() in ("trailer", "trl", "eof") and len(rest) == 1
+        if width == 1 and total_label(row) and not any(map(total_label, self._table)):
+            return bool(self._table)
         return self._is_stray(row) or (
             bool(self._table) and (is_apart or is_trailer or row.is_sentence or (is_thin and not is_habit))
         )

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lakewright.batching import batched
 from lakewright.diagnostics import Diagnostic
@@ -29,6 +30,13 @@ STAMP = re.compile(
     re.IGNORECASE,
 )
 
+NAME_OF_VALUES = re.compile(
+    r"(?!no |not |unknown )(?:\w+[ _]){0,2}(?:date|day|time|timestamp|year|month|amount|qty|quantity"
+    r"|count|price|value|id|number|age|score|cost|balance|rate|datum|betrag|anzahl|montant|fecha|importe)"
+    r"(?: ?[(\[].*)?",
+    re.IGNORECASE,
+)
+
 _TIME_OF_DAY = re.compile(r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?(?: ?[AaPp][Mm])?")
 _STAND_INS = frozenset({"pending", "unknown", "missing", "none", "nil", "tbd", "tba", "tbc", "error"})
 _IDENTIFIER = re.compile(
@@ -39,6 +47,7 @@ _QUALIFIED_NUMBER = re.compile(r"[<>≤≥~≈]=? ?[-.,]?[0-9]|[0-9]{1,3}(?:[.,]
 _COMMENT = re.compile(r"(?:##?|//) |#[A-Z][\w-]*: ")
 _RULER = re.compile(r"[-=+:| ]*(?:----|====)[-=+:| ]*")
 _SAMPLE_ROWS = 7
+_CLOSING_LINES = 6
 _FEW_ROWS = 12
 
 
@@ -55,6 +64,10 @@ def kind(cell: str) -> Kind:
     return "number" if found == "code" else found
 
 
+def where(mask: pa.BooleanArray | None) -> list[int]:
+    return pc.indices_nonzero(mask).to_pylist() if mask is not None and mask.true_count else []
+
+
 def is_habit(count: int, rows: int) -> bool:
     return count >= 2 and count * 10 > rows
 
@@ -66,7 +79,7 @@ def is_comment(text: str) -> bool:
 
 def is_spaced(row: Cells) -> bool:
     """Say whether a space follows a delimiter, as it follows a comma in a sentence."""
-    return any(cell.startswith(" ") and cell.strip() for cell in row[1:])
+    return "\0 " in "\0".join(row) and any(cell.startswith(" ") and cell.strip() for cell in row[1:])
 
 
 class Row:
@@ -113,21 +126,22 @@ class Row:
     @property
     def is_fact(self) -> bool:
         """Whether it is like "Account, 12345". A year would rather name a column."""
-        values = list(self.values.values())
-        is_pair = len(self) == PAIR and len(values) == 1 and min(self.cells) in self.words
-        return is_pair and not YEAR.fullmatch(values[0])
+        is_pair = len(self) == PAIR and len(self.values) == 1 and min(self.cells) in self.words
+        return is_pair and not any(map(YEAR.fullmatch, self.values.values()))
 
     @property
     def is_sentence(self) -> bool:
         """Whether it is a phrase that was cut at its commas."""
-        is_dated = len(YEAR.findall(" ".join(self.raw))) == 1
-        return is_spaced(self.raw) and (" " in self.first or is_dated) and min(self.cells) in self.words
+        if not is_spaced(self.raw) or min(self.cells) not in self.words:
+            return False
+        return " " in self.first or len(YEAR.findall(" ".join(self.raw))) == 1
 
     @property
     def is_ruler(self) -> bool:
         """Whether it is a line that database shells draw. Shorter dashes are placeholders."""
-        is_drawn = any(map(_RULER.fullmatch, self.cells.values())) or list(self.raw[:2]) == ["", "---"]
-        return is_drawn and not "".join(self.raw).strip("-=+:| ")
+        if "".join(self.raw).strip("-=+:| "):
+            return False
+        return any(map(_RULER.fullmatch, self.cells.values())) or list(self.raw[:2]) == ["", "---"]
 
 
 @dataclass(kw_only=True)
@@ -152,6 +166,12 @@ class Chunk:
             for at, *cells in zip(some, *columns, strict=True):
                 yield at, Row([cell or "" for cell in cells])
 
+    def head(self, stop: int) -> "Chunk":
+        """Return those of its rows that are among the table's first `stop`."""
+        cells = self.cells[: stop - self.first]
+        skipped = {at for at in (*self.filler, *self.set_aside) if at < len(cells)}
+        return Chunk(cells=cells, filler=skipped, lines=self.lines, first=self.first)
+
     @property
     def size(self) -> int:
         """How many of its rows are the table's, good or bad."""
@@ -164,8 +184,10 @@ class Columns:
     def __init__(self, rows: Sequence[Row]) -> None:
         ranked = sorted((len(row.cells) for row in rows if row.cells), reverse=True) or [0]
         full = ranked[1] if len(ranked) > 3 else ranked[0]  # the fullest row may be a damaged one
-        if len(rows) > 3 and not rows[-2] and len(rows[-1]) < full:
-            rows = rows[:-1]  # a closing line
+        for end in range(len(rows), 1, -1)[:_CLOSING_LINES]:  # thinner rows at the end may be totals or notes
+            if all(len(row) >= full and row.values for row in rows[end - 2 : end]):
+                rows = rows[:end]
+                break
         fuller = [row for row in rows if 2 * len(row.cells) > full]
         later = fuller[len(fuller) // 2 :]
         if len(fuller) <= _FEW_ROWS and sum(len(row.values) > 1 for row in fuller) < 4:
@@ -186,6 +208,10 @@ class Columns:
                 self.typed[position] = max(values, key=values.count)
         self.corner = min(self.used, default=0)
         """The table's first column."""
+        self.details = {self.corner, *(at for at in self.used if self.typed.get(at) != "number")}
+        """The columns that tell rows apart: the first, and those of texts and dates."""
+        labels = (row.raw[self.corner] for row in self.sample if self.corner in row.words)
+        self.indent = max((text[: -len(text.lstrip())] for text in labels), key=len, default="")
 
     def texts(self, position: int) -> list[str]:
         return [row.cells[position] for row in self.sample if position in row.cells]

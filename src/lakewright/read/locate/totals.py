@@ -1,49 +1,82 @@
-"""Find the totals and subtotals among a table's rows: those that are labelled so, and add up."""
+"""Find the totals, subtotals and balances among a table's rows, by the rules in `Totals.find`."""
 
 import re
 from bisect import bisect_left
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import reduce
+from itertools import chain, takewhile
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lakewright.diagnostics import Code, Diagnostic
-from lakewright.read.locate.rows import Chunk, Columns, Row
+from lakewright.read.locate.rows import DIGIT, PAIR, Chunk, Columns, Row, where
 
 _WORDS = (
-    "(?:sub|grand)?-?totals?|sum|(?:zwischen)?summe|gesamt[a-z]*|insgesamt|totale|totaux|(?:sub)?totaal|totalt"
-    "|totales|suma|soma|somme|summa|razem|celkem|toplam|yhteensä|итого|всего"
+    "(?:sub|grand)?-?totals?|sum|(?:zwischen)?summe|gesamt[a-z]*|insgesamt|totale|totaux|(?:sub|eind)?totaal"
+    "|totalt|totales|suma|soma|somme|summa|razem|celkem|toplam|yhteensä|итого?|всего"
 )
 _SIGNS = "合計|合计|総計|总计|小計|小计|합계|소계"
-_LABEL = re.compile(rf"\b(?:{_WORDS})\b|{_SIGNS}", re.IGNORECASE)
-_BARE_LABEL = re.compile(rf"(?:grand )?(?:{_LABEL.pattern}) ?(?::|: .*\d.*)?", re.IGNORECASE)
-_LAST_WORD = re.compile(rf".{{,80}}(?:{_LABEL.pattern})(?: ?\(.*\))? ?:?", re.IGNORECASE)
-BALANCE = re.compile(
-    r"(?:opening|beginning|starting|closing|ending|final) balance\b|balance (?:carried|brought|[bc]/f)"
-    r"|(?:anfangs|end|schluss)saldo\b|(?:solde|saldo) (?:final|ini[ct]ial)",
-    re.IGNORECASE,
-)
+_OPENING = "(?:opening|beginning|starting) balance|brought forward|anfangssaldo|(?:solde|saldo) ini[ct]ial"
+_CLOSING = "(?:closing|ending|final) balance|carried forward|(?:end|schluss)saldo|(?:solde|saldo) final"
+_HINTS = f"{_WORDS}|{_OPENING}|{_CLOSING}|balance [bc]/f|(?:teil)?ergebnis|amount due|net (?:amount|movement)"
+_LABEL = re.compile(rf"\b(?:{_HINTS})\b|{_SIGNS}", re.IGNORECASE)
+_BARE_LABEL = re.compile(rf"\W*(?:grand |sub )?(?:{_WORDS}|{_SIGNS})(?:\W*|: .*\d.*)", re.IGNORECASE)
+_LAST_WORD = re.compile(rf".*(?:\b(?:{_WORDS})|{_SIGNS})(?: ?\(.*\)| debits| credits)?\W*", re.IGNORECASE)
+_BALANCE = re.compile(rf"(?:balance )?(?:(?P<opening>{_OPENING}|b/f)|{_CLOSING}|c/f)\b", re.IGNORECASE)
+ALL = re.compile(r"all(?: \w+s)?|overall|ytd|year to date", re.IGNORECASE)
+"""These are often categories, so they label a total only in the first or the last row."""
+_EMPTY = (None, " ", "-", "--", "NULL", "null")
 _NUMBER = r"^[^0-9]{0,6}[0-9][0-9.,'’ \x{a0}\x{202f}\x{2009}]*[^0-9]{0,6}$"
 _PROVES_MARK = {
     ".": r"\.([0-9]{1,2}|[0-9]{4,})([^0-9.,]|$)|,[0-9]{3}[.,]",
     ",": r",([0-9]{1,2}|[0-9]{4,})([^0-9.,]|$)|\.[0-9]{3}[.,]",
 }
-_SEARCHED_ROWS = 1_000
-_LABEL_COLUMNS, _SUMMED_COLUMNS, _STARTS_TRIED, _MOST_MISSES = 3, 24, 50, 20
+_LONGEST_LABEL, _LABEL_COLUMNS, _SUMMED_COLUMNS, _STARTS_TRIED, _MOST_MISSES = 60, 3, 24, 50, 20
+_DEEPEST_OUTLINE, _RARE, _MOST_SUSPECTS = 6, 200, 1_000
+_WEIGHT_OF_LAST, _WEIGHT_OF_OTHERS = 3, 5
 _ROUNDING_SHARE = 0.002
 
-_Sums = dict[int, float]
-"""By column."""
+Reader = Callable[[], Iterable[Chunk]]
+"""Gives a table's chunks, each time anew."""
 
 
-def total_label(row: Row) -> tuple[int, str] | None:
-    """Return the position and text of the cell that calls a row a total."""
-    labels = (
-        (at, text) for at, text in row.cells.items() if _LABEL.match(text) or _LAST_WORD.fullmatch(text)
-    )
-    return next(labels, None)
+def total_label(row: Row) -> str:
+    """Return the text that calls a row a total or a balance, if any does."""
+    if not _LABEL.search("\n".join(row.cells.values())):
+        return ""
+    texts = row.cells.values()
+    return next((t for t in texts if (_LABEL.search if len(t) <= _LONGEST_LABEL else _LABEL.match)(t)), "")
+
+
+def may_sum_all(row: Row, columns: Columns) -> bool:
+    """Say whether a first or last row calls itself a total, or is figures with no label at all."""
+    is_unlabelled = min(row.cells, default=0) > columns.corner and not row.words
+    return bool(is_unlabelled or total_label(row) or ALL.fullmatch(row.first))
+
+
+def lacks_details(row: Row, columns: Columns) -> bool:
+    """Say whether a row lacks half of the texts and dates that tell rows apart, or their indent."""
+    lacking = sum(row.cells.get(at) in _EMPTY for at in columns.details)
+    return 2 * lacking >= len(columns.details) or not row.raw[columns.corner].startswith(columns.indent)
+
+
+def find_labels(cells: pa.RecordBatch, columns: Columns) -> set[int]:
+    """Find the rows that may have the label of a total in one of the first columns of text."""
+    texts = [at for at in range(cells.num_columns) if at not in columns.typed]
+    labels = pa.concat_arrays([cells.column(at) for at in {columns.corner, *texts[:_LABEL_COLUMNS]}])
+    pattern = f"(?i)(?:^|[^a-z])(?:{_HINTS})(?:$|[^a-z])|{_SIGNS}"
+    return {index % len(cells) for index in where(_matches(labels, pattern))}
+
+
+def has_rare_subtotals(chunk: Chunk, columns: Columns) -> bool:
+    """Say whether a row that lacks a detail is called a total, where few rows lack it. This is cheap."""
+    details = (chunk.cells[at] for at in columns.details)
+    gaps = (where(each.is_null()) for each in details if 0 < each.null_count * _RARE <= len(chunk))
+    return any(_LAST_WORD.fullmatch(total_label(row)) for _, row in chunk.rows(sorted(set().union(*gaps))))
 
 
 def to_numbers(column: pa.Array, decimal_mark: str | None = None) -> pa.Array:
@@ -62,132 +95,236 @@ def _matches(column: pa.Array, pattern: str) -> pa.BooleanArray:
     return pc.match_substring_regex(column, pattern)
 
 
-class Totals:
-    """Looks at a table's chunks in order. A total sums the rows since the start, a gap, a heading or a total.
+@dataclass(eq=False)
+class _Entry:
+    """A row that may be a total, a row without numbers (a gap or a heading), or a run of other rows."""
 
-    `earlier` gives the chunks with so many of the first rows again. It is called only for a label.
+    sums: dict[int, float]
+    """By column."""
+    count: int
+    """How many of its rows have numbers."""
+    index: int = -1
+    row: Row = field(default_factory=lambda: Row(()))
+    label: str = ""
+    is_closing: bool = False
+    """No ordinary row follows it."""
+    reason: Diagnostic | None = None
+
+
+class _Sum(NamedTuple):
+    rows: int
+    figures: int
+    """How many add up, zeros aside."""
+    weight: int
+    """How unlikely it is by chance: its significant digits, and one each for many rows and most figures."""
+
+
+class Totals:
+    """Finds totals by two of three signs: a label, a lack of details, and a sum.
+
+    A total sums the rows above or below it, up to a gap, a heading, another total or the table's end.
     """
 
-    def __init__(self, columns: Columns, earlier: Callable[[int], Iterable[Chunk]], mark: str | None) -> None:
-        self._columns, self._earlier, self._mark = columns, earlier, mark
+    def __init__(self, columns: Columns, decimal_mark: str | None) -> None:
+        self._columns, self._mark = columns, decimal_mark
         self._summed = [at for at, kind in columns.typed.items() if kind == "number"][-_SUMMED_COLUMNS:]
-        self._rows = 0
-        self._sums = dict.fromkeys(self._summed, 0.0)
-        """Of the first `_rows` rows, less their totals."""
-        self._totals = dict(self._sums)
-        self._starts: list[_Sums] = []
-        self._hits, self._misses = Counter[str](), Counter[str]()
 
-    def find(self, chunk: Chunk, closing: Sequence[int]) -> dict[int, Diagnostic]:
-        """Give each total in a chunk its reason. The rows in `closing` end the table."""
-        if not self._summed:
-            return {}
-        suspects = {*self._labelled(chunk, bool(closing)), *closing}.difference(chunk.filler, chunk.set_aside)
-        is_everywhere = 3 * len(suspects.difference(closing[-1:])) > 2 * chunk.size
-        found: dict[int, tuple[str, bool, bool]] = {}
-        running: dict[int, pa.Array] = {}
-        previous = -1
-        for at, row in chunk.rows(closing[-1:] if is_everywhere else sorted(suspects)):
-            if self._is_a_category and not closing:
-                break
-            position, label = total_label(row) or (-1, "")
-            has_figures = row.values and (label or len(row.values) == len(row))
-            if not has_figures or (self._is_a_category and at not in closing):
-                continue
-            if not running:
-                numbers, running = self._add_up(chunk)
-                empty = reduce(pc.and_, map(pc.is_null, numbers.values()))
-                breaks = pc.indices_nonzero(empty).to_pylist()
-            since = breaks[bisect_left(breaks, previous) : bisect_left(breaks, at)][-_STARTS_TRIED:]
-            self._starts += [self._net(running, index) for index in since]
-            stated = {each: value for each in numbers if (value := numbers[each][at].as_py()) is not None}
-            own = {each: value for each, value in stated.items() if each > position} or stated
-            above = {each: total - stated.get(each, 0) for each, total in self._net(running, at).items()}
-            # One row that equals the row above proves little, so it must also look like a total.
-            is_thin = label and len(row) < len(self._columns.used)
-            is_long = at - max(since, default=previous) > (2 if label else 3)
-            is_plain = bool(is_long or is_thin or self._hits or _BARE_LABEL.fullmatch(label))
-            adds_up = is_plain and self._adds_up(own, row, above)
-            has_shape = not adds_up and self._has_shape(row, at in closing, chunk, at)
-            (self._hits if adds_up else self._misses)[label] += 1
-            if adds_up or has_shape:
-                self._totals = {each: total + stated.get(each, 0) for each, total in self._totals.items()}
-            self._starts.append(self._net(running, at))
-            found[at], previous = (label, adds_up, has_shape), at
-        # A label that seldom adds up is a name, as of a firm or of a category.
-        return {
-            at: Code.TOTAL_ROW() if adds_up else Code.WRONG_TOTAL_ROW()
-            for at, (label, adds_up, has_shape) in found.items()
-            if self._hits[label] >= self._misses[label] + (not adds_up)
-            or (has_shape and self._misses[label] == 1)
-        }
+    def find(self, read: Reader, start: int = 0, are_many: bool = True) -> dict[int, Diagnostic]:
+        """Give each total from row `start` on its reason.
 
-    @property
-    def _is_a_category(self) -> bool:
-        return self._misses.total() > self._hits.total() + _MOST_MISSES
+        Unless totals `are_many`, a chunk's many labels or empty cells are taken for a habit of its data.
+        """
+        entries = [entry for chunk in read() for entry in self._entries(chunk, start, are_many)]
+        for entry in takewhile(lambda entry: entry.row or not entry.count, reversed(entries)):
+            entry.is_closing = True
+        self._balances(entries)
+        self._labelled_sums(entries)
+        self._unlabelled_sums(entries)
+        self._labelled_sums(entries)  # a grand total adds up only once its subtotals are known
+        outline = self._outline(entries, read) if not start else {}
+        self._wrong_totals(entries)
+        return outline | {entry.index: entry.reason for entry in entries if entry.reason}
 
-    def _labelled(self, chunk: Chunk, has_footer: bool) -> list[int]:
-        """Search the first rows for labels, and all rows only if one is found or the table has a footer."""
-        texts = [at for at in range(chunk.cells.num_columns) if at not in self._columns.typed]
-        positions = {self._columns.corner, *texts[:_LABEL_COLUMNS]}
+    def _balances(self, entries: Sequence[_Entry]) -> None:
+        """A statement's balances: thin rows, or a pair around dated ones. A lone opening one is an entry."""
+        found = {entry: match for entry in entries if (match := _BALANCE.match(entry.label))}
+        closing = [entry for entry, match in found.items() if not match["opening"]]
+        is_pair = len(found) == PAIR and len(closing) == 1 and closing[0].is_closing
+        for entry in found if closing else ():
+            if "temporal" in self._columns.typed.values():
+                is_balance = is_pair or "temporal" not in entry.row.kinds.values()
+            else:
+                is_balance = entry.is_closing and lacks_details(entry.row, self._columns)
+            entry.reason = Code.BALANCE_ROW() if is_balance else None
 
-        def search(rows: pa.RecordBatch) -> list[int]:
-            labels = pa.concat_arrays([rows.column(at) for at in positions])
-            found = pc.indices_nonzero(_matches(labels, f"(?i){_WORDS}|{_SIGNS}"))
-            return [index % len(rows) for index in found.to_pylist()]
+    def _labelled_sums(self, entries: Sequence[_Entry]) -> None:
+        """A row that is called a total and adds up. A label that seldom adds up is a name, as of a firm."""
+        for order in (entries, entries[::-1]):
+            sums = self._add_up(order, lambda entry: bool(entry.label) and not _BALANCE.match(entry.label))
+            votes = Counter((entry.label, bool(found)) for entry, found in sums.items())
+            for entry, found in sums.items():
+                if found and votes[entry.label, True] >= votes[entry.label, False]:
+                    entry.reason = Code.TOTAL_ROW()
 
-        if self._is_a_category:
-            return []
-        is_early = chunk.first < _SEARCHED_ROWS and search(chunk.cells.slice(0, _SEARCHED_ROWS - chunk.first))
-        return search(chunk.cells) if self._hits or has_footer or is_early else []
+    def _unlabelled_sums(self, entries: Sequence[_Entry]) -> None:
+        """Rows that lack details and nearly all add up: a bare one at an end, or several beyond chance."""
+        ways = (self._add_up(order, lambda entry: not entry.label) for order in (entries, entries[::-1]))
+        sums = max(ways, key=lambda sums: sum(map(bool, sums.values())))
+        hits = {entry: found.weight for entry, found in sums.items() if found}
+        bare = {entry: weight for entry, weight in hits.items() if may_sum_all(entry.row, self._columns)}
+        is_last = any(entry.is_closing and weight >= _WEIGHT_OF_LAST for entry, weight in bare.items())
+        is_pattern = sum(map(bool, hits.values())) > 1 or any(not entry.index for entry in bare)
+        weight = sum(weight for entry, weight in hits.items() if max(map(abs, entry.sums.values())) >= 10)
+        if (is_last or (is_pattern and weight >= _WEIGHT_OF_OTHERS)) and 4 * len(hits) >= 3 * len(sums):
+            for entry in hits:
+                entry.reason = Code.TOTAL_ROW()
 
-    def _add_up(self, chunk: Chunk) -> tuple[dict[int, pa.Array], dict[int, pa.Array]]:
-        """Return a chunk's numbers by column, and their running sums from the table's start."""
-        if self._rows != chunk.first:
-            self._sums = dict.fromkeys(self._summed, 0.0)
-            for earlier in self._earlier(chunk.first):
-                for at, numbers in self._numbers(earlier).items():
-                    self._sums[at] += pc.sum(numbers, min_count=0).as_py()
-        own = self._numbers(chunk)
-        running = {at: pc.cumulative_sum(own[at].fill_null(0), start=self._sums[at]) for at in own}
-        self._rows, self._sums = chunk.first + len(chunk), {at: running[at][-1].as_py() for at in own}
-        return own, running
+    def _outline(self, entries: Sequence[_Entry], read: Reader) -> dict[int, Diagnostic]:
+        """The groups of a pivot table, which look like its rows, but make them a multiple of its total."""
+        rest = [entry for entry in entries if entry.count and not entry.reason]
+        for total in (entry for entry in (*rest[-1:], *rest[:1]) if entry.label):
+            taken = {total.index, *(entry.index for entry in entries if entry.reason)}
+            for at, value in total.sums.items():
+                times = sum(entry.sums.get(at, 0) for entry in rest) / value - 1 if value else 0
+                if 1 < (depth := round(times)) <= _DEEPEST_OUTLINE and abs(times - depth) < _ROUNDING_SHARE:
+                    cells = chain.from_iterable(self._numbers(chunk)[at].to_pylist() for chunk in read())
+                    rows = [(index, each) for index, each in enumerate(cells) if each and index not in taken]
+                    slack = 2 * _slack(value, total.row.cells[at])
+                    if groups := _groups(rows, depth, slack) or _groups(rows[::-1], depth, slack):
+                        total.reason = Code.TOTAL_ROW()
+                        return dict.fromkeys(groups, total.reason)
+        return {}
+
+    def _wrong_totals(self, entries: Sequence[_Entry]) -> None:
+        """A row that is called a total and does not add up, but is laid out as no row of data is."""
+        rest = [entry for entry in entries if entry.row and not entry.reason]
+        rows = (*self._columns.sample, *(entry.row for entry in rest))
+        data = [set(row.cells) for row in rows if not total_label(row)]
+        always = set.intersection(*data) if data else set()
+        left = [entry for entry in rest if entry.label and not _BALANCE.match(entry.label)]
+        has_others = len(left) > 1 or any(entry.reason for entry in entries)
+        for entry in left if len(left) <= _MOST_MISSES else left[-1:]:
+            row, is_expected = entry.row, entry.is_closing or has_others
+            if entry.label in self._columns.strays(row).values():
+                is_total = is_expected or bool(_BARE_LABEL.fullmatch(entry.label))
+            else:
+                lacks = {self._columns.typed.get(at) for at in always - row.cells.keys()} - {"number"}
+                is_named = (_LAST_WORD if is_expected else _BARE_LABEL).fullmatch(entry.label)
+                is_total = bool(lacks and is_named) and ("temporal" in lacks or len(row.words) == 1)
+            if is_total:  # what is no number, such as a duration, cannot be checked
+                entry.reason = Code.WRONG_TOTAL_ROW() if entry.sums else Code.TOTAL_ROW()
+
+    def _add_up(self, order: Sequence[_Entry], tries: Callable[[_Entry], bool]) -> dict[_Entry, _Sum | None]:
+        """Say of each row that it `tries` whether it is a sum of the rows before it."""
+        origin = so_far = _Entry(dict.fromkeys(self._summed, 0.0), 0)
+        starts, found, hits = deque([origin], _STARTS_TRIED), dict[_Entry, _Sum | None](), 0
+        for entry in order:
+            is_hopeless = len(found) > 2 * hits + _MOST_MISSES and not entry.is_closing
+            if entry.row and not entry.reason and tries(entry) and not is_hopeless:
+                match = self._match(entry, so_far, (*reversed(starts), origin), bool(hits))
+                found[entry] = match if match and self._is_no_chance(entry, match, bool(hits)) else None
+                hits += bool(found[entry])
+            if entry.count and not (entry.reason or found.get(entry)):
+                sums = {at: total + entry.sums.get(at, 0) for at, total in so_far.sums.items()}
+                so_far = _Entry(sums, so_far.count + entry.count)
+            is_boundary = entry.reason or entry.label or entry in found or not entry.count
+            if is_boundary and so_far is not starts[-1]:
+                starts.append(so_far)
+        return found
+
+    def _is_no_chance(self, entry: _Entry, found: _Sum, follows_a_total: bool) -> bool:
+        """Say whether a sum shows enough. A full row, such as a bill from "Total Wine", needs the most."""
+        if not entry.label or len(entry.row) < len(self._columns.used) or _BARE_LABEL.fullmatch(entry.label):
+            return True
+        if _LAST_WORD.fullmatch(entry.label):
+            return found.rows > 1 or follows_a_total
+        is_named = bool(_BARE_LABEL.fullmatch(entry.label.split()[0]))
+        is_telling = (found.rows > 1 or follows_a_total) if is_named else found.rows * found.figures > 2
+        return is_telling and "temporal" not in entry.row.kinds.values()
+
+    def _match(self, entry: _Entry, end: _Entry, starts: Iterable[_Entry], may_be_zero: bool) -> _Sum | None:
+        """Find the start since which half of a row's figures are sums. The others may be means or rates."""
+        cells = entry.row.cells
+        label = next((at for at in cells if cells[at] == entry.label), self._columns.corner)
+        after = {at: value for at, value in entry.sums.items() if at > label}
+        stated = after or (entry.sums if entry.label else {})
+        slack = {at: _slack(stated[at], cells.get(at, "")) + 1e-11 * abs(end.sums[at]) for at in stated}
+        for start in starts if stated else ():
+            agreeing = [v for at, v in stated.items() if abs(end.sums[at] - start.sums[at] - v) <= slack[at]]
+            is_telling = any(agreeing) or (may_be_zero and not any(stated.values()))
+            if is_telling and 2 * len(agreeing) >= len(stated) and (rows := end.count - start.count):
+                digits = sum(len(f"{abs(value):.12g}".replace(".", "").strip("0")) for value in agreeing)
+                weight = digits + (rows > 2) + (2 * len(agreeing) > len(stated)) if rows > 1 else 0
+                return _Sum(rows, sum(map(bool, agreeing)), weight)
+        return None
+
+    def _entries(self, chunk: Chunk, start: int, are_many: bool) -> Iterator[_Entry]:
+        """Reduce a chunk to the rows that may be totals, the gaps near those, and the sums in between."""
+        numbers = self._numbers(chunk)
+        has_numbers = reduce(pc.or_, map(pc.is_valid, numbers.values()), pa.repeat(False, len(chunk)))
+        suspects = self._suspects(chunk, has_numbers, are_many) if chunk.first >= start else {}
+        gaps, cuts = where(pc.invert(has_numbers)), {*suspects, len(chunk) - 1}
+        for near in {bisect_left(gaps, at) for at in (0, *cuts)}:
+            cuts.update(gaps[max(near - _STARTS_TRIED, 0) : near + _STARTS_TRIED])
+        places = pa.array(sorted(cuts))
+        own = {at: column.take(places).to_pylist() for at, column in numbers.items()}
+        running = {at: pc.cumulative_sum(numbers[at].fill_null(0)).take(places).to_pylist() for at in own}
+        counts = pc.cumulative_sum(has_numbers.cast(pa.int64())).take(places).to_pylist()
+        for cut, index in enumerate(sorted(cuts)):
+            sums = {at: own[at][cut] for at in own if own[at][cut] is not None}
+            if count := counts[cut] - (cut and counts[cut - 1]) - bool(sums):
+                run = {
+                    at: ends[cut] - (cut and ends[cut - 1]) - sums.get(at, 0) for at, ends in running.items()
+                }
+                yield _Entry(run, count)
+            yield _Entry(sums, int(bool(sums)), chunk.first + index, *suspects.get(index, (Row(()), "")))
+
+    def _suspects(
+        self, chunk: Chunk, has_numbers: pa.BooleanArray, are_many: bool
+    ) -> dict[int, tuple[Row, str]]:
+        """Find the rows with figures that have the label of a total or lack details, with their labels."""
+        columns, empty = self._columns, pa.array(_EMPTY)
+        lacking = reduce(
+            pc.add, (pc.is_in(chunk.cells[at], empty).cast(pa.int32()) for at in columns.details)
+        )
+        is_outdented = pc.invert(pc.starts_with(chunk.cells[columns.corner], columns.indent))
+        is_thin = pc.or_kleene(pc.greater_equal(lacking, len(columns.details) / 2), is_outdented)
+        thin = where(pc.and_(has_numbers, is_thin.fill_null(False)))
+        figures = pc.indices_nonzero(has_numbers)
+        ends = {*figures[:1].to_pylist(), *figures[-1:].to_pylist()}
+        most = min(2 * chunk.size // 3 + 1, len(chunk) if are_many else _MOST_SUSPECTS)
+        few = (at for each in (find_labels(chunk.cells, columns), thin) if len(each) <= most for at in each)
+        suspects = {}
+        for at, row in chunk.rows(sorted(ends.union(few).difference(chunk.filler, chunk.set_aside))):
+            label = total_label(row) or (row.first if at in ends and ALL.fullmatch(row.first) else "")
+            has_figures = any(DIGIT.search(text) for text in row.cells.values() if text != label)
+            if has_figures and (label or lacks_details(row, columns)):
+                suspects[at] = row, label
+        return suspects
 
     def _numbers(self, chunk: Chunk) -> dict[int, pa.Array]:
         skipped = pa.array([*chunk.filler, *chunk.set_aside], pa.int64())
         is_skipped = pc.is_in(pa.array(range(len(chunk)), pa.int64()), skipped)
-        numbers = {at: to_numbers(chunk.cells[at], self._mark) for at in self._summed}
-        return {at: pc.if_else(is_skipped, None, numbers[at]) for at in numbers}
+        return {
+            at: pc.if_else(is_skipped, None, to_numbers(chunk.cells[at], self._mark)) for at in self._summed
+        }
 
-    def _net(self, running: dict[int, pa.Array], index: int) -> _Sums:
-        return {at: sums[index].as_py() - self._totals[at] for at, sums in running.items()}
 
-    def _adds_up(self, stated: _Sums, row: Row, above: _Sums) -> bool:
-        """Say whether half of the numbers are sums since one start. The others may be means or rates."""
-        slack = {}
-        for at, value in stated.items():
-            fraction = re.search(r"[.,](\d+)\D*$", row.cells[at]) if value % 1 else None
-            rounding = 0.5 * 10 ** -len(fraction[1] if fraction else "")
-            of_rows = min(10 * rounding, _ROUNDING_SHARE * abs(value))
-            slack[at] = max(rounding if fraction else 0, of_rows, 1e-11 * abs(above[at]))
-        for start in (*reversed(self._starts[-_STARTS_TRIED:]), dict.fromkeys(above, 0.0)):
-            agreeing = [stated[at] for at in stated if abs(above[at] - start[at] - stated[at]) <= slack[at]]
-            is_telling = any(agreeing) or (bool(self._hits) and not any(stated.values()))
-            if is_telling and 2 * len(agreeing) >= len(stated):
-                return True
-        return False
+def _slack(value: float, text: str) -> float:
+    """Return how far a total may be off, since it and its rows are rounded."""
+    fraction = re.search(r"[.,](\d+)\D*$", text) if value % 1 else None
+    rounding: float = 0.5 * 10 ** -len(fraction[1] if fraction else "")
+    return max(rounding if fraction else 0, min(10 * rounding, _ROUNDING_SHARE * abs(value)))
 
-    def _has_shape(self, row: Row, is_closing: bool, chunk: Chunk, index: int) -> bool:
-        """Say whether a row has only its label and numbers, laid out as no row of data is."""
-        labels = [at for at, kind in row.kinds.items() if kind not in ("number", "placeholder")]
-        above = chunk.rows(range(max(index - 20, 0), index))
-        data = [each for _, each in above if each.values and not total_label(each)]
-        if len(labels) != 1 or not data:
-            return False
-        label, typed = row.cells[labels[0]], self._columns.typed
-        always = reduce(set.intersection, (set(each.cells) for each in data))
-        lacks_a_detail = any(typed.get(at) != "number" for at in always - row.cells.keys())
-        is_expected = is_closing or bool(self._hits)
-        if labels[0] in typed:
-            return is_expected or bool(_BARE_LABEL.fullmatch(label))
-        return lacks_a_detail and bool((_LAST_WORD if is_expected else _BARE_LABEL).fullmatch(label))
+
+def _groups(rows: Sequence[tuple[int, float]], depth: int, slack: float) -> list[int]:
+    """Return the rows that head groups, if all rows form a tree of this depth in which each group adds up."""
+    groups, owed = [], [0.0]
+    for index, number in rows:
+        owed[-1] -= number
+        if len(owed) < depth:
+            groups.append(index)
+            owed.append(number)
+        while len(owed) > 1 and index != groups[-1] and abs(owed[-1]) <= min(slack, abs(number) / 2):
+            owed.pop()
+    return groups if len(owed) == 1 and len(groups) < len(rows) * (depth - 1) / depth else []
