@@ -71,7 +71,8 @@ class ConvertTask:
     def holds_the_gil(self) -> bool:
         """Say whether it has enough work for Python to be worth an interpreter of its own."""
         settings = self.plan_input.settings_of(self.plan_input.folder)
-        return sum(split.bytes for split in self.splits if is_read_in_python(split.source, settings)) > MIB
+        slow = (each for each in self.splits if is_read_in_python(each.source, settings, each.span))
+        return sum(each.bytes for each in slow) > MIB
 
 
 @dataclass
@@ -163,7 +164,7 @@ class _Task:
             if size > ROW_GROUP_BYTES:
                 yield from self._cast(waiting)
                 size = 0
-        if self.result.projections is not None:
+        if waiting and self.result.projections is not None:
             yield from self._cast(waiting)
 
     def _cast(self, waiting: list[Batch]) -> Iterator[_RowGroup]:

@@ -42,12 +42,15 @@ READERS: dict[Format, Reader] = {
     "csv": Reader("lakewright.read.delimited.reader", lambda _: True),
 }
 
+_PYTHON_WIDTH = 1_000  # Each column takes some thirty calls a block, however few its rows.
 _PYTHON_FORMATS = frozenset({"excel", "skill-profiles", "xml", "eurlex"})
 _PYTHON_SUFFIX = re.compile(r"\.(xml|json|xls[xmb]?|f?ods|html?)(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
 
 
-def is_read_in_python(name: str, settings: TableSettings) -> bool:
+def is_read_in_python(name: str, settings: TableSettings, span: Span | None) -> bool:
     """Guess whether Python, and not Arrow, does most of a file's reading. A wrong guess only costs time."""
+    if isinstance(span, spans.Span):
+        return span.layout.width >= _PYTHON_WIDTH
     return settings.format in _PYTHON_FORMATS or bool(_PYTHON_SUFFIX.search(name))
 
 

@@ -26,6 +26,7 @@ class Heading(NamedTuple):
     cleaned: str
 
 
+@lru_cache(maxsize=1 << 14)
 def safe_name(text: str) -> str:
     """Return the `safe` name, which is empty if the text has no letter or digit."""
     name = "_".join(_words(text))
