@@ -81,8 +81,7 @@ def utf8_chunks(
     mark = b"" if start else codecs.BOM_UTF8
     try:
         for chunk in stored_chunks(source, start, end, size):
-            is_ready = is_utf8 and chunk.isascii() and not decoder.getstate()[0]
-            if text := chunk if is_ready else decoder.decode(chunk).encode():
+            if text := _validated(chunk, decoder) if is_utf8 else decoder.decode(chunk).encode():
                 yield text.removeprefix(mark)
                 mark = b""
         if text := decoder.decode(b"", final=True).encode():
@@ -91,6 +90,14 @@ def utf8_chunks(
         raise SourceError(
             Code.INVALID_BYTES(f"line {_first_undecodable_line(source, encoding)}", encoding=encoding)
         ) from None
+
+
+def _validated(chunk: bytes, decoder: codecs.IncrementalDecoder) -> bytes:
+    """Return UTF-8 up to its last whole character. Encoding it again would take longer than checking it."""
+    text = decoder.getstate()[0] + chunk
+    if not text.isascii():
+        decoder.decode(chunk)
+    return text.removesuffix(decoder.getstate()[0])
 
 
 def stored_chunks(
