@@ -17,12 +17,14 @@ from lakewright.diagnostics import Code
 from lakewright.errors import HeldBackError
 from lakewright.schema.names import SOURCE_COLUMN
 from lakewright.schema.partitions import TRANSFORMS, PartitionField, coarser_partitioning
+from lakewright.values.arrays import nulls
 from lakewright.zones import QUARANTINE, Partition
 
 ROW_GROUP_BYTES = 40 * limits.MIB
 FOOTER = {"lakewright.format_version": "1"}
 _PART_BYTES = 256 * limits.MIB
 _OPEN_FILES = 64
+_BATCH_ROWS, _BATCH_CELLS = 65_536, 24_000_000
 _RANGED_TYPES = (pa.string(), pa.date32(), pa.timestamp("ms"), pa.timestamp("us"))
 _BUFFERED_BYTES = 3 * ROW_GROUP_BYTES
 _DRAFT_SUFFIX = ".arrow"
@@ -91,7 +93,8 @@ class PartFile:
 def _batches(stream: pa.NativeFile, names: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
     file = pq.ParquetFile(stream)
     wanted = None if names is None else [name for name in file.schema_arrow.names if name in names]
-    yield from file.iter_batches(columns=wanted, use_threads=False)
+    leaves = file.metadata.num_columns - len(file.schema_arrow) + len(wanted or file.schema_arrow)  # at most
+    yield from file.iter_batches(min(_BATCH_ROWS, _BATCH_CELLS // leaves), columns=wanted, use_threads=False)
 
 
 def _draft_batches(stream: pa.NativeFile, names: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
@@ -274,9 +277,7 @@ def conform(columns: Mapping[str, pa.Array] | pa.RecordBatch, schema: pa.Schema)
         columns = dict(zip(columns.schema.names, columns.columns, strict=True))
     sources = pc.dictionary_encode(columns[SOURCE_COLUMN])
     known = {**columns, SOURCE_COLUMN: sources}
-    arrays = [
-        known[each.name] if each.name in known else pa.nulls(len(sources), each.type) for each in schema
-    ]
+    arrays = [known[each.name] if each.name in known else nulls(len(sources), each.type) for each in schema]
     return pa.RecordBatch.from_arrays(arrays, schema.names)
 
 

@@ -13,7 +13,9 @@ from lakewright.infer.spelling import standard_spelling
 from lakewright.read.sheet import RowError, RowErrors
 from lakewright.schema.contract import Convention, arrow_type
 from lakewright.schema.types import STRING
+from lakewright.values.arrays import nulls
 from lakewright.values.casting import cast
+from lakewright.values.sparse import dense
 
 
 def project(
@@ -26,13 +28,14 @@ def project(
         path = prefix + mapping.name
         node = nodes.get(mapping.key) if mapping.key else None
         array, bad = (
-            _column(node, mapping, mapping.lists, path) if node else (pa.nulls(rows, _type(mapping)), {})
+            _column(node, mapping, mapping.lists, path) if node else (nulls(rows, _type(mapping)), {})
         )
         if mapping.name in columns:
-            both = pc.indices_nonzero(pc.and_(pc.is_valid(columns[mapping.name]), pc.is_valid(array)))
+            earlier, array = dense(columns[mapping.name]), dense(array)
+            both = pc.indices_nonzero(pc.and_(pc.is_valid(earlier), pc.is_valid(array)))
             clash = RowError(path, Code.RENAMED_COLUMNS_CLASH(column=path))
             bad = dict.fromkeys(both.to_pylist(), clash) | bad
-            array = pc.coalesce(columns[mapping.name], array)
+            array = pc.coalesce(earlier, array)
         columns[mapping.name] = array
         errors = bad | errors
     return columns, errors
@@ -47,6 +50,11 @@ def _type(mapping: ColumnMapping, lists: int | None = None) -> pa.DataType:
 
 
 def _column(node: Node, mapping: ColumnMapping, lists: int, path: str) -> tuple[pa.Array, RowErrors]:
+    if node.runs:
+        values, errors = _column(node.runs, mapping, lists, path)
+        ends = node.array.run_ends
+        by_row = {ends[run].as_py() - 1: error for run, error in errors.items()}
+        return pa.RunEndEncodedArray.from_arrays(ends, values), by_row
     present = node.array if node.values is None else node.values
     if present.null_count == len(present):
         return pa.nulls(len(present), _type(mapping, lists)), {}
@@ -63,7 +71,7 @@ def _column(node: Node, mapping: ColumnMapping, lists: int, path: str) -> tuple[
         array, errors = _leaf(node, mapping, path)
     for _ in range(lists):
         # A lone value in a column of lists is a list of one.
-        array = _lists(array.drop_null(), pc.cast(pc.is_valid(array), pa.int32()), pc.is_null(array))
+        array = _lists(dense(array).drop_null(), pc.cast(pc.is_valid(array), pa.int32()), pc.is_null(array))
     return array, errors
 
 

@@ -86,6 +86,7 @@ def source_of(
         name=split.source,
         contract=plan_input.contracts.get(plan_input.folder),
         known_headers=plan_input.known_headers,
+        may_be_sparse=not plan_input.erasures,  # Erased values are sought row by row.
     )
 
 

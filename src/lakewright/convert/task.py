@@ -27,7 +27,7 @@ from lakewright.read.formats import is_read_in_python
 from lakewright.read.sheet import BLOCK_BYTES, BadRow, RowError, RowErrors
 from lakewright.schema.contract import Contract
 from lakewright.schema.names import LINE_COLUMN, LOADED_AT_COLUMN, SHEET_COLUMN, SOURCE_COLUMN
-from lakewright.values.arrays import without_rows
+from lakewright.values.sparse import dense_rows, dense_tables
 from lakewright.zones import CURATED, QUARANTINE
 
 _BAD_ROW_BYTES = 200  # what Python needs for one, beside its text
@@ -173,7 +173,7 @@ class _Task:
         if self.result.projections is None:
             waiting.clear()
             return
-        batches: dict[str, list[pa.RecordBatch]] = {}
+        batches: dict[str, list[tuple[pa.RecordBatch, set[int]]]] = {}
         quarantined: dict[str, list[QuarantinedRow]] = {}
         schemas = {table: self._schema(table, contract) for table, contract in write_plan.contracts.items()}
         while waiting:
@@ -182,12 +182,14 @@ class _Task:
                 continue
             projection = write_plan.projections[first.id]
             self.result.projections.update((each.sheet.id, projection) for each in batch.blocks)
-            typed, bad = self._convert(batch, projection, schemas[projection.table])
-            batches.setdefault(projection.table, []).append(typed)
+            typed, left_out, bad = self._convert(batch, projection, schemas[projection.table])
+            batches.setdefault(projection.table, []).append((typed, left_out))
             quarantined.setdefault(projection.table, []).extend(bad)
         for table, own in batches.items():
             partition_by = write_plan.contracts[table].partition_by
-            yield _RowGroup(CURATED, table, pa.Table.from_batches(own), partition_by)
+            for rows in dense_tables(own):
+                yield _RowGroup(CURATED, table, rows, partition_by)
+                del rows  # Its memory is needed for the next.
             if quarantined[table]:
                 yield _RowGroup(QUARANTINE, table, quarantine.to_table(quarantined[table]))
 
@@ -211,8 +213,8 @@ class _Task:
 
     def _convert(
         self, batch: Batch, projection: Projection, schema: pa.Schema
-    ) -> tuple[pa.RecordBatch, list[QuarantinedRow]]:
-        """Return a batch's typed rows, and those that go to quarantine."""
+    ) -> tuple[pa.RecordBatch, set[int], list[QuarantinedRow]]:
+        """Return a batch's typed rows, which of them to leave out, and the rows that go to quarantine."""
         columns, errors = project(batch.nodes, projection.mappings, batch.cells.num_rows)
         columns[SOURCE_COLUMN] = batch.by_row(
             [each.sheet.name if self._task.names_members else each.sheet.source for each in batch.blocks]
@@ -245,8 +247,7 @@ class _Task:
             why = RowError(bad.column, bad.reason.without_examples() if trace else bad.reason)
             text = None if trace or is_withheld else bad.text
             rows.append(self._quarantined(sheet, bad.line, why, text, bad.footer))
-        typed = without_rows(typed, erased.union(errors))
-        return typed, sorted(rows, key=lambda row: (row.source, row.line))
+        return typed, erased.union(errors), sorted(rows, key=lambda row: (row.source, row.line))
 
     def _quarantined(
         self, sheet: SheetProfile, line: int, why: RowError, text: str | None, is_footer: bool
@@ -270,7 +271,9 @@ def _as_bad_rows(
 ) -> Iterator[tuple[SheetProfile, BadRow, bool]]:
     """Give the rows with a value that does not fit. Their text, without secret cells, is not withheld."""
     if errors:
-        lines, cells = batch.lines(), batch.cells.take(list(errors))
-        texts = quarantine.row_texts(cells, batch.blocks[0].delimiter, projection.dropped)
-        for (index, error), text in zip(errors.items(), texts, strict=True):
+        lines, indices, delimiter = batch.lines(), sorted(errors), batch.blocks[0].delimiter
+        cells = dense_rows(batch.cells, indices)
+        texts = (text for each in cells for text in quarantine.row_texts(each, delimiter, projection.dropped))
+        for index, text in zip(indices, texts, strict=True):
+            error = errors[index]
             yield batch.sheet_at(index), BadRow(lines[index], error.reason, text, column=error.column), False

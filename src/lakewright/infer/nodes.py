@@ -10,6 +10,7 @@ from lakewright.read.sheet import JSON_LEAF, TYPED_TEXT, VALUE_FIELD
 from lakewright.settings.model import TableSettings
 from lakewright.values.arrays import without_formula_quotes
 from lakewright.values.cells import Cells, unsliced
+from lakewright.values.sparse import is_sparse
 
 Key = tuple[str, int]
 """A header, and how often it came before in its sheet."""
@@ -29,13 +30,14 @@ def keys_of(headers: Iterable[str]) -> list[Key]:
 
 
 class Node:
-    """An array as a list of `items`, a struct of `fields` or a leaf of `values`. Only one of them is set."""
+    """An array as one of: a list of `items`, a struct of `fields`, a leaf of `values`, or sparse `runs`."""
 
     def __init__(self, array: pa.Array, settings: TableSettings, has_formula_quotes: bool = False) -> None:
         self.array = array
         self.items: Node | None = None
         self.fields: dict[Key, Node] | None = None
         self.values: pa.Array | None = None
+        self.runs: Node | None = None
         self._settings = settings
         self._quoted = None
         self._reads_packed_dates = False
@@ -47,9 +49,11 @@ class Node:
             self.items = Node(array.flatten(), settings)
         elif pa.types.is_struct(array.type):
             keys = keys_of(field.name for field in array.type)
-            self.fields = {
-                key: Node(child, settings) for key, child in zip(keys, array.flatten(), strict=True)
-            }
+            # A sparse field cannot take on its parent's nulls, but then all fields have them already.
+            children = map(array.field, range(len(keys))) if is_sparse(array.type) else array.flatten()
+            self.fields = {key: Node(child, settings) for key, child in zip(keys, children, strict=True)}
+        elif pa.types.is_run_end_encoded(array.type):
+            self.runs = Node(array.values, settings)
         elif array.type == pa.string():
             text, self._quoted = without_formula_quotes(array) if has_formula_quotes else (array, None)
             self.values = self._without_nulls(text)

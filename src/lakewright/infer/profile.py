@@ -107,7 +107,7 @@ class ColumnProfile:
 
     def observe(self, node: Node, settings: TableSettings, counts_all: bool) -> None:
         """Add a block's values. Unless `counts_all`, stop looking at a column once it is surely text."""
-        lists = 0
+        node, lists = node.runs or node, 0
         while node.items:
             node, lists = node.items, lists + 1
         self.lists = max(self.lists, lists)

@@ -1,10 +1,11 @@
 """Turns nested Python records into blocks, a column at a time.
 
 A record is made of dicts, lists, None and leaves. The loops over values all run in C (map, chain,
-accumulate), unless a column mixes shapes.
+accumulate), unless a column mixes shapes or the records have few keys in common.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator
 from itertools import accumulate, chain, count, repeat
 from operator import is_
@@ -29,6 +30,9 @@ _Path = tuple[str, ...]
 _BATCH_BYTES = BLOCK_BYTES // 4
 # Rows with few keys in common make far more cells than values, so a block's cells are capped too.
 BLOCK_CELLS = 8_000_000
+_SPARSE_RATIO = 8  # cells to values
+_FEWEST_SPARSE_CELLS = 250_000
+_SPARSE_CELLS_TO_ONE = 64  # as they count towards the cap
 
 _ID = re.compile(r"(?i:(?:.*[_.-])?(?:id|uuid|guid))|.*[a-z](?:Id|ID)")
 _ID_OF_A_REPLY = re.compile(
@@ -68,8 +72,8 @@ def storable(text: str) -> str:
     return text.encode("utf-8", "backslashreplace").decode()
 
 
-def to_blocks(rows: Iterable[Row | BadRow], leaves: Leaves) -> Iterator[Block]:
-    return BlockBuilder(leaves).blocks(rows)
+def to_blocks(rows: Iterable[Row | BadRow], leaves: Leaves, may_be_sparse: bool = False) -> Iterator[Block]:
+    return BlockBuilder(leaves, may_be_sparse).blocks(rows)
 
 
 class _TooSparseError(Exception):
@@ -79,14 +83,14 @@ class _TooSparseError(Exception):
 class BlockBuilder:
     """Builds the blocks of one file, and counts its columns over all of them."""
 
-    def __init__(self, leaves: Leaves) -> None:
-        self._leaves = leaves
+    def __init__(self, leaves: Leaves, may_be_sparse: bool) -> None:
+        self._leaves, self._may_be_sparse = leaves, may_be_sparse
         self._paths: set[_Path] = set()
         self._parents: dict[_Path, str] = {}
         """The paths that have fields, each with its first."""
         self._cells_left = 0
 
-    def blocks(self, rows: Iterable[Row | BadRow]) -> Iterator[Block]:
+    def blocks(self, rows: Iterable[Row | BadRow], batch_bytes: int = _BATCH_BYTES) -> Iterator[Block]:
         records: list[Any] = []
         lines: list[int] = []
         bad_rows: list[BadRow] = []
@@ -99,7 +103,7 @@ class BlockBuilder:
                 records.append(row[0])
                 lines.append(row[1])
                 size += row[2]
-            if size >= _BATCH_BYTES:
+            if size >= batch_bytes:
                 yield from self._blocks(records, lines, bad_rows)
                 records, lines, bad_rows, size = [], [], [], 0
         if records or bad_rows:
@@ -108,7 +112,7 @@ class BlockBuilder:
     def _blocks(self, records: list[Any], lines: list[int], bad_rows: list[BadRow]) -> Iterator[Block]:
         self._cells_left = BLOCK_CELLS
         try:
-            fields = self._fields(_as_dicts(records), (), depth=0)
+            fields = self._fields(_as_dicts(records), (), 0, self._may_be_sparse)
         except _TooSparseError:
             if len(records) == 1:
                 raise too_large(lines[0]) from None
@@ -120,7 +124,7 @@ class BlockBuilder:
         yield from self._blocks(records[:half], lines[:half], bad_rows)
         yield from self._blocks(records[half:], lines[half:], [])
 
-    def _column(self, values: list[Any], path: _Path, depth: int) -> pa.Array:
+    def _column(self, values: list[Any], path: _Path, depth: int, may_be_sparse: bool) -> pa.Array:
         kinds = set(map(type, values))
         if list not in kinds and dict not in kinds:
             return self._leaves(values)
@@ -134,23 +138,40 @@ class BlockBuilder:
         if list in kinds:
             lists = values if len(kinds) == 1 else _as_lists(values)
             offsets = pa.array(list(accumulate(map(len, lists), initial=0)), pa.int32())
-            items = self._column(list(chain.from_iterable(lists)), path, depth + 1)
+            items = self._column(list(chain.from_iterable(lists)), path, depth + 1, may_be_sparse)
             return pa.ListArray.from_arrays(offsets, items, mask=nulls)
-        fields = self._fields(values if len(kinds) == 1 else _as_dicts(values), path, depth + 1)
+        fields = self._fields(
+            values if len(kinds) == 1 else _as_dicts(values), path, depth + 1, may_be_sparse
+        )
         if not fields and path in self._parents:
             fields = {self._parents[path]: self._leaves([None] * len(values))}
         # Parquet cannot store a struct without fields.
         return _struct(fields, nulls) if fields else self._leaves([None] * len(values))
 
-    def _fields(self, records: list[dict[str, Any]], path: _Path, depth: int) -> dict[str, pa.Array]:
+    def _fields(
+        self, records: list[dict[str, Any]], path: _Path, depth: int, may_be_sparse: bool
+    ) -> dict[str, pa.Array]:
         keys = dict.fromkeys(chain.from_iterable(records))
         self._count_columns(path, keys)
-        self._cells_left -= len(keys) * len(records)
+        cells = len(keys) * len(records)
+        is_sparse = may_be_sparse and cells > max(
+            _FEWEST_SPARSE_CELLS, _SPARSE_RATIO * sum(map(len, records))
+        )
+        runs = _runs_of_rare_keys(records) if is_sparse else {}
+        self._cells_left -= cells - len(runs) * (len(records) - len(records) // _SPARSE_CELLS_TO_ONE)
         if self._cells_left < 0:
             raise _TooSparseError
-        return {
-            key: self._column(list(map(dict.get, records, repeat(key))), (*path, key), depth) for key in keys
-        }
+
+        def field(key: str) -> pa.Array:
+            if key not in runs:
+                return self._column(
+                    list(map(dict.get, records, repeat(key))), (*path, key), depth, may_be_sparse
+                )
+            ends, values = runs[key]
+            column = self._column(values, (*path, key), depth, may_be_sparse=False)
+            return pa.RunEndEncodedArray.from_arrays(pa.array(ends, pa.int32()), column)
+
+        return {key: field(key) for key in keys}
 
     def _count_columns(self, path: _Path, keys: dict[str, None]) -> None:
         if path and keys:
@@ -158,6 +179,24 @@ class BlockBuilder:
         self._paths.update((*path, key) for key in keys)
         if len(self._paths) - len(self._parents) > limits.COLUMNS:
             raise too_wide()
+
+
+def _runs_of_rare_keys(records: list[dict[str, Any]]) -> dict[str, tuple[list[int], list[Any]]]:
+    """Return where each run ends, and its value, for the keys that few of the records have."""
+    runs: dict[str, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
+    for row, record in enumerate(records):
+        for key, value in record.items():
+            ends, values = runs[key]
+            if row > (ends[-1] if ends else 0):
+                ends.append(row)
+                values.append(None)
+            ends.append(row + 1)
+            values.append(value)
+    for ends, values in runs.values():
+        if ends[-1] < len(records):
+            ends.append(len(records))
+            values.append(None)
+    return {key: own for key, own in runs.items() if 2 * len(own[0]) < len(records)}
 
 
 def _as_lists(values: list[Any]) -> list[list[Any]]:

@@ -53,6 +53,8 @@ class Source:
     """Its path. Only a hint, for what the content cannot tell."""
     contract: Contract | None = None
     """That of its folder's table, if there is one yet."""
+    may_be_sparse: bool = False
+    """Its blocks may have sparse columns, as values/sparse.py describes them."""
 
     def fits_contract(self, headers: Collection[str]) -> bool:
         """Say whether most of these headers are columns of the table."""

@@ -1,12 +1,19 @@
 """Small operations on Arrow arrays, shared by reading and conversion."""
 
 from collections.abc import Collection
+from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 _NO_TEXT = pa.scalar(None, pa.string())
 _FORMULA_QUOTED = r'^="([^"]|"")*"$'
+
+
+@lru_cache(maxsize=16)
+def nulls(count: int, kind: pa.DataType) -> pa.Array:
+    """Return nulls, which are shared so that thousands of missing columns take the memory of a few."""
+    return pa.nulls(count, kind)
 
 
 def without_rows(rows: pa.RecordBatch | pa.Table, indices: Collection[int]) -> pa.RecordBatch | pa.Table:

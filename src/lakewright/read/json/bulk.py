@@ -14,8 +14,7 @@ from lakewright.read.json.parsing import LineDecoder
 from lakewright.read.json.scanning import as_array, bytes_of
 from lakewright.read.json.values import JsonValues, keeping_json
 from lakewright.read.records import BlockBuilder
-from lakewright.read.sheet import BLOCK_BYTES, BadRow, Block
-from lakewright.settings.model import TableSettings
+from lakewright.read.sheet import BLOCK_BYTES, BadRow, Block, Source
 
 CHUNK_BYTES = BLOCK_BYTES // 2
 _SAMPLE_BYTES = 32 << 10
@@ -26,9 +25,10 @@ _PIECES = 8
 class BulkReader:
     """Reads one file, or one span of it. The fast parser learns from what the general one reads."""
 
-    def __init__(self, values: JsonValues, settings: TableSettings) -> None:
-        self._decoder, self._settings = values.decoder, settings
-        self._builder = BlockBuilder(values.leaves)
+    def __init__(self, source: Source) -> None:
+        values = JsonValues(source.note)
+        self._decoder, self._settings = values.decoder, source.settings
+        self._builder = BlockBuilder(values.leaves, source.may_be_sparse)
         self._fast = FastParser()
         self._lines = LineDecoder(values.decoder)
         self._to_learn: list[Any] = []
@@ -40,7 +40,7 @@ class BulkReader:
             lines = _split_lines(text)
             if block := self._fast_lines(text, lines, first):
                 yield block
-            elif self._fast.has_schema and len(text) > CHUNK_BYTES // 2:
+            elif self._fast.suits(text, len(lines)) and len(text) > CHUNK_BYTES // 2:
                 yield from self._in_pieces(lines, first)
             else:
                 yield from self._general_lines(text, first)
@@ -62,7 +62,7 @@ class BulkReader:
     def _general(self, rows: Rows) -> Iterator[Block]:
         found = list(keeping_json(rows, self._settings))
         self._to_learn = [row[0] for row in found if not isinstance(row, BadRow)]
-        return self._builder.blocks(found)
+        return self._builder.blocks(found, BLOCK_BYTES)
 
     def _is_ready(self, sample: Rows, size: int) -> bool:
         """Teach the fast parser the latest records, or else a sample of those ahead."""

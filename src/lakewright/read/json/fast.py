@@ -40,14 +40,13 @@ class FastParser:
         except (TypeError, ValueError):
             self._schema = None
 
+    def suits(self, text: bytes, count: int) -> bool:
+        """Say whether it has a schema, by which so many objects would not make too many cells."""
+        return bool(self._schema) and _most_cells(self._schema, text, count) <= BLOCK_CELLS
+
     def parse(self, text: bytes, count: int) -> pa.RecordBatch | None:
         """Parse so many objects, or return None if they need the general parser."""
-        # To Arrow, a NUL may end the text.
-        if (
-            not (self._schema and count)
-            or b"\0" in text
-            or _most_cells(self._schema, text, count) > BLOCK_CELLS
-        ):
+        if not (count and self.suits(text, count)) or b"\0" in text:  # To Arrow, a NUL may end the text.
             return None
         between, numbers = Scan(text).around_numbers()
         if not _are_numbers(numbers):

@@ -56,7 +56,7 @@ def read(source: Source) -> Iterator[Sheet]:
             yield from _tagged_rows(found, row_tag) if row_tag and row_tag != _WHOLE else found
 
     records = rows() if row_tag == _WHOLE else to_records(rows(), holder.headers if holder else None, source)
-    blocks = to_blocks(keeping_json(records, source.settings), values.leaves)
+    blocks = to_blocks(keeping_json(records, source.settings), values.leaves, source.may_be_sparse)
     yield _sheet(blocks, "JSON Lines" if by_line else "JSON", encoding, holder)
 
 
@@ -92,7 +92,7 @@ def _has_plain_lines(source: Source, encoding: str) -> bool:
 
 def _line_blocks(source: Source, encoding: str, start: int = 0, end: int | None = None) -> Iterator[Block]:
     with closing(utf8_chunks(source, encoding, start, end, CHUNK_BYTES)) as chunks:
-        yield from BulkReader(JsonValues(source.note), source.settings).line_blocks(chunks)
+        yield from BulkReader(source).line_blocks(chunks)
 
 
 def _open_text(source: Source, encoding: str) -> TextIO:
