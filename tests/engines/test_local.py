@@ -93,13 +93,15 @@ def test_a_program_that_embeds_python_is_never_started_as_a_worker(tmp_path, mon
 
 
 def test_a_worker_loads_the_spans_of_an_xml_file(any_lake, monkeypatch):
-    def without_this_process(most):
-        interpreters = workers.Interpreters(most)
-        interpreters._free.get()
-        return interpreters
+    def in_a_worker(interpreters, function, task):
+        with interpreters._lock:
+            if not interpreters._workers:
+                interpreters._workers.append(workers._Worker(function.__module__))
+                assert interpreters._workers[0].wait_until_ready()
+            return interpreters._workers[0].run(function, task)
 
     monkeypatch.setattr(local.pa, "cpu_count", lambda: 2)
-    monkeypatch.setattr(local, "Interpreters", without_this_process)
+    monkeypatch.setattr(workers.Interpreters, "run", in_a_worker)
     monkeypatch.setattr(conversion, "_SMALLEST_TASK", 1_000)
     monkeypatch.setattr(conversion.ConvertTask, "holds_the_gil", property(lambda task: task.splits[0].span))
     any_lake.load({"t/first.xml": "<r><o><n>-2</n></o><o><n>-1</n><note>a</note></o></r>"})

@@ -130,11 +130,20 @@ def serve(module: str) -> NoReturn:
     messages: SimpleQueue[bytes] = SimpleQueue()
     Thread(target=_receive, args=[tasks, messages], daemon=True).start()
     tune_process()
+    sys.meta_path.insert(0, _WithoutPandas())
     import_module(module)
     results.write(_READY)
     results.flush()
     while True:
         _send(results, _attempt(messages.get()))
+
+
+class _WithoutPandas:
+    """Hides pandas. No task needs it, but pyarrow would take a third of a worker's start to import it."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
 
 
 def _receive(tasks: IO[bytes], messages: SimpleQueue[bytes]) -> NoReturn:

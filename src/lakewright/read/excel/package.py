@@ -7,6 +7,8 @@ import zipfile
 from collections.abc import Iterator
 from xml.parsers import expat
 
+from isal import isal_zlib
+
 from lakewright import limits
 from lakewright.diagnostics import Code
 from lakewright.errors import SourceError
@@ -53,6 +55,9 @@ class Package:
         size, total = _FIRST_READ, 0
         try:
             with self._archive.open(member) as stream:
+                if member.compress_type == zipfile.ZIP_DEFLATED:
+                    # Twice as fast as zlib. A zipfile without this attribute would only be slower.
+                    vars(stream)["_decompressor"] = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS)
                 while piece := stream.read(size):
                     total += len(piece)
                     size = min(4 * size, _LARGEST_READ)

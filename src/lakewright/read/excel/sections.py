@@ -22,6 +22,7 @@ from lakewright.read.excel.guards import refusing_damage
 Parts = Mapping[str, bytes]
 
 _SMALLEST_SECTION, _LARGEST_SECTION = 4 * MIB, 64 * MIB
+_BACKLOG = 3
 _ROWS_START, _ROWS_END = b"<sheetData>", b"</sheetData>"
 _DECLARATION = re.compile(rb"\A[^<]*<\?xml[^>]*>")
 # The scan has checked all that lies before a cell's start, and this row does not rely on an earlier one.
@@ -71,7 +72,7 @@ class Sections:
             self._rows.append(xml[: cut.end()])
             xml = xml[cut.end() :]
             self._running = [each for each in self._running if not each.done()]
-            if len(self._running) > 1:  # The helper is behind, so the scan waits.
+            if len(self._running) >= _BACKLOG:  # The helper is behind, so the scan waits.
                 self._read(*self._pack_rows())
             else:
                 self._running.append(self._helper.submit(self._read, *self._pack_rows()))
