@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -14,6 +15,7 @@ from lakewright.engines.memory import memory_bytes
 from lakewright.errors import HeldBackError, UsageError
 from lakewright.limits import MIB
 from lakewright.pipeline import conversion
+from lakewright.read.formats import held_bytes
 from tests.engines.local_tasks import Meeting, dawdle, meet
 
 UNGUARDED_SCRIPT = """
@@ -22,6 +24,7 @@ sys.path.insert(0, {root!r})
 from lakewright.cli.terminal import stop_on_sigterm
 from lakewright.engines.choice import open_engine
 from lakewright.pipeline import conversion
+from lakewright.read.formats import held_bytes
 from tests.engines.local_tasks import Meeting, meet
 
 print("started", flush=True)
@@ -137,6 +140,23 @@ def test_the_workers_follow_the_memory_up_to_the_cores(monkeypatch, megabytes, c
     monkeypatch.setattr(local, "memory_bytes", lambda: megabytes * MIB)
     with open_engine() as engine:
         assert engine.workers == count
+
+
+def test_tasks_that_hold_much_take_turns_and_one_too_large_still_runs(monkeypatch):
+    monkeypatch.setattr(local.pa, "cpu_count", lambda: 4)
+    monkeypatch.setattr(local, "memory_bytes", lambda: 4096 * MIB)
+    running = set()
+
+    def count_running(task):
+        running.add(task.held_bytes)
+        time.sleep(0.05)
+        count = len(running)
+        running.remove(task.held_bytes)
+        return count
+
+    sizes = [held_bytes("t/a.XLSX", megabytes * MIB) for megabytes in (90, 100, 900, 110)]
+    with open_engine() as engine:
+        assert set(engine.map(count_running, [SimpleNamespace(held_bytes=size) for size in sizes])) == {1}
 
 
 @pytest.mark.parametrize(

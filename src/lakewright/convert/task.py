@@ -23,7 +23,7 @@ from lakewright.infer.planner import make_plan
 from lakewright.infer.profile import FileProfile, SheetProfile
 from lakewright.limits import MIB
 from lakewright.prefetch import prefetched
-from lakewright.read.formats import is_read_in_python
+from lakewright.read.formats import held_bytes, is_read_in_python
 from lakewright.read.sheet import BLOCK_BYTES, BadRow, RowError, RowErrors
 from lakewright.schema.contract import Contract
 from lakewright.schema.names import LINE_COLUMN, LOADED_AT_COLUMN, SHEET_COLUMN, SOURCE_COLUMN
@@ -66,6 +66,10 @@ class ConvertTask:
     is_alone: bool = True
     """No other task writes to the same tables, so its parts are likely to be published as they are."""
     loaded_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    @property
+    def held_bytes(self) -> int:
+        return max(held_bytes(split.source, split.size) for split in self.splits)
 
     @property
     def holds_the_gil(self) -> bool:

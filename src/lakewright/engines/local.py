@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import pyarrow as pa
 
 from lakewright.engines.base import Result, Task
-from lakewright.engines.memory import memory_bytes
+from lakewright.engines.memory import MemoryBudget, memory_bytes
 from lakewright.engines.workers import Interpreters
 from lakewright.limits import MIB
 
@@ -18,12 +18,15 @@ class LocalEngine:
     """Runs a task on each core, as far as the memory goes.
 
     A task whose `holds_the_gil` is true may run in another process, so it and its result must pickle.
+    One that needs more memory than tasks usually do tells that in `held_bytes`.
     """
 
     is_local = True
 
     def __init__(self) -> None:
-        self.workers: int = max(min(pa.cpu_count(), (memory_bytes() - _DRIVER_BYTES) // _WORKER_BYTES), 1)
+        room = memory_bytes() - _DRIVER_BYTES
+        self.workers: int = max(min(pa.cpu_count(), room // _WORKER_BYTES), 1)
+        self._memory = MemoryBudget(room)
         self._pool = ThreadPoolExecutor(self.workers, "lakewright-task")
         self._interpreters = Interpreters(self.workers - 1)
 
@@ -44,6 +47,7 @@ class LocalEngine:
         self._pool.shutdown(cancel_futures=True)
 
     def _run(self, function: Callable[[Task], Result], task: Task) -> Result:
-        if getattr(task, "holds_the_gil", False):
-            return self._interpreters.run(function, task)
-        return function(task)
+        with self._memory.reserving(max(getattr(task, "held_bytes", 0), _WORKER_BYTES)):
+            if getattr(task, "holds_the_gil", False):
+                return self._interpreters.run(function, task)
+            return function(task)

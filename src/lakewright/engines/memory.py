@@ -1,13 +1,34 @@
-"""How much memory this process may use."""
+"""How much memory this process may use, and how tasks share it."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
+from threading import Condition
 
 import psutil
 
 # By the controller's name, which is empty in version 2 of Linux's control groups.
 _LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
+
+
+class MemoryBudget:
+    """Has a task wait until there is room for it. One that needs more than there is runs alone."""
+
+    def __init__(self, total: int) -> None:
+        self._total, self._used = total, 0
+        self._changed = Condition()
+
+    @contextmanager
+    def reserving(self, size: int) -> Iterator[None]:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._used or self._used + size <= self._total)
+            self._used += size
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._used -= size
+                self._changed.notify_all()
 
 
 def memory_bytes(root: Path = Path("/")) -> int:

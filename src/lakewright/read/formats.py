@@ -45,6 +45,13 @@ READERS: dict[Format, Reader] = {
 _PYTHON_WIDTH = 1_000  # Each column takes some thirty calls a block, however few its rows.
 _PYTHON_FORMATS = frozenset({"excel", "skill-profiles", "xml", "eurlex"})
 _PYTHON_SUFFIX = re.compile(r"\.(xml|json|xls[xmb]?|f?ods|html?)(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
+_ZIPPED_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".ods")
+_MEMORY_PER_WORKBOOK_BYTE = 25
+
+
+def held_bytes(name: str, size: int) -> int:
+    """Guess the memory that it takes to read a file, if that grows with its size."""
+    return size * _MEMORY_PER_WORKBOOK_BYTE if name.lower().endswith(_ZIPPED_WORKBOOKS) else 0
 
 
 def is_read_in_python(name: str, settings: TableSettings, span: Span | None) -> bool:
