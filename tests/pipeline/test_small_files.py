@@ -13,6 +13,9 @@ from tests.lakes import TrialLake
 HEADER = "id;day;amount;note\n"
 ODD_ROWS = [
     "Total;;{total};\n",
+    ";;{total};\n",
+    "Account:;;5;\n",
+    "7;2024-01-01;{total};Subtotal\n",
     "Source: a survey\n",
     "7;03/04/2024;1.500;x\n",
     "7;25/04/2024;1,5;x\n",

@@ -8,9 +8,11 @@ import io
 import re
 from bisect import bisect_right
 from collections.abc import Collection, Sequence
-from itertools import accumulate, islice
+from functools import cache
+from itertools import accumulate, compress, count
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lakewright.diagnostics import Diagnostic
 from lakewright.errors import SourceError
@@ -19,16 +21,16 @@ from lakewright.read.delimited.dialect import Dialect
 from lakewright.read.delimited.layout import FileLayout, detect_layout
 from lakewright.read.delimited.spans import Span
 from lakewright.read.formats import is_plain_csv
-from lakewright.read.locate.footer import may_be_note
-from lakewright.read.locate.header import Header
-from lakewright.read.locate.rows import Row, kind
-from lakewright.read.locate.totals import ALL, find_labels, lacks_details
+from lakewright.read.locate.footer import NOTE_MARKER
+from lakewright.read.locate.rows import VALUE_KINDS, Columns, kind
+from lakewright.read.locate.totals import ALL, find_labels, find_thin
 from lakewright.read.sheet import Block, Sheet, Source
 from lakewright.read.unpack import HEAD_BYTES
 from lakewright.settings.model import TableSettings
 
 _FEWEST_FILES = 8
 _CELLS_JUDGED = 3
+_CAPTION = re.compile(r": |[:=]$")
 _OTHER_QUOTING = re.compile(rb"""\\|[\n,;\t|] ?'""")
 
 
@@ -71,9 +73,10 @@ def _read(
         ]
     found, cells = joined
     starts = [0, *ends[:-1]]
-    firsts, lasts = _rows_at(cells, starts), _rows_at(cells, [end - 1 for end in ends])
     facts, columns = found.facts(), found.header.columns
-    labelled = {starts[bisect_right(ends, row)] for row in find_labels(cells, columns)}
+    edges = [*starts, *(end - 1 for end in ends)]
+    odd = find_labels(cells, columns) | {edges[at] for at in _find_odd(cells.take(edges), columns)}
+    alone = {starts[bisect_right(ends, row)] for row in odd}
 
     def sheet(start: int, end: int) -> Sheet:
         block = Block(cells.slice(start, end - start), lambda: range(2, 2 + end - start))
@@ -85,12 +88,7 @@ def _read(
             has_formula_quotes=not found.dialect.widths,
         )
 
-    return [
-        sheet(start, end)
-        if start not in labelled and _is_data(first, found.header) and _is_data(last, found.header)
-        else None
-        for start, end, first, last in zip(starts, ends, firsts, lasts, strict=True)
-    ]
+    return [None if start in alone else sheet(start, end) for start, end in zip(starts, ends, strict=True)]
 
 
 def _read_if_clean(
@@ -119,20 +117,15 @@ def _is_plain(found: FileLayout) -> bool:
     return is_one_line_of_names and is_common_dialect and bool(header.columns.typed)
 
 
-def _rows_at(cells: pa.RecordBatch, positions: list[int]) -> list[Row]:
-    columns = (column.fill_null("").to_pylist() for column in cells.take(positions).columns)
-    return list(map(Row, zip(*columns, strict=True)))
+def _find_odd(rows: pa.RecordBatch, columns: Columns) -> set[int]:
+    """Find the first or last rows of files that may be totals, notes, or more rows of the header."""
+    judged = [at for at, held in columns.typed.items() if held != "code"][:_CELLS_JUDGED]
+    texts = (rows[at].fill_null("") for at in (columns.corner, *judged))
+    shapes = (pc.replace_substring_regex(each, "[0-9]", "9").to_pylist() for each in texts)  # these recur
+    return find_thin(rows, columns).union(compress(count(), map(cache(_is_odd), *shapes)))
 
 
-def _is_data(row: Row, header: Header) -> bool:
-    """Say whether a first or last row is plainly data: no total, no note and no second row of the header."""
-    columns = header.columns
-    if columns.corner not in row.cells or lacks_details(row, columns) or ALL.fullmatch(row.first):
-        return False
-    judged = list(
-        islice(
-            (at for at, held in columns.typed.items() if held != "code" and at in row.cells), _CELLS_JUDGED
-        )
-    )
-    kinds = {kind(row.cells[at]) for at in judged} - {"placeholder"}
-    return bool(kinds) and "text" not in kinds and not may_be_note(row, len(header.names), has_values=True)
+def _is_odd(first: str, *values: str) -> bool:
+    kinds, label = set(map(kind, values)), first.strip()
+    is_marked = not label or NOTE_MARKER.match(label) or ALL.fullmatch(label) or _CAPTION.search(label)
+    return bool(is_marked) or "text" in kinds or kinds.isdisjoint(VALUE_KINDS)

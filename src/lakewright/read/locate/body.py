@@ -20,8 +20,8 @@ from lakewright.read.locate.totals import (
     Reader,
     Totals,
     find_labels,
+    find_thin,
     has_rare_subtotals,
-    lacks_details,
     may_sum_all,
 )
 from lakewright.read.sheet import CannotSplitError
@@ -39,15 +39,15 @@ def find_filler(cells: pa.RecordBatch, header: Header) -> set[int]:
     """Find the blank rows, and the repeats of the header. In a lone column of text, those are values."""
     repeatable = header.rows if cells.num_columns > 1 or header.columns.typed else ()
     patterns = ((), *(row.raw for row in repeatable if row)) if cells.num_rows and cells.num_columns else ()
-    masks = [mask for row in patterns if (mask := _rows_like(row, cells.columns)) is not None]
+    masks = [mask for row in patterns if (mask := _rows_like(row, cells)) is not None]
     return set(where(reduce(pc.or_, masks))) if masks else set()
 
 
-def _rows_like(row: Cells, columns: Sequence[pa.Array]) -> pa.BooleanArray | None:
-    """Mark the rows that equal this one. The fullest column nearly always rules out all of them."""
+def _rows_like(row: Cells, cells: pa.RecordBatch) -> pa.BooleanArray | None:
+    """Mark the rows that equal this one. The first columns nearly always rule out all of them."""
     mask = None
-    for position in sorted(range(len(columns)), key=lambda position: columns[position].null_count):
-        text, column = row[position] if position < len(row) else "", columns[position]
+    for position in range(cells.num_columns):
+        text, column = row[position] if position < len(row) else "", cells[position]
         if text.strip():  # files that were joined end to end keep their byte order marks
             spellings = [text] if position else [text, f"\ufeff{text}", f'\ufeff"{text}"']
             same = reduce(pc.or_, (pc.equal(column, each) for each in spellings)).fill_null(False)
@@ -93,7 +93,7 @@ class Body(Generic[C]):
             after_gap = len(chunk) - 1 in chunk.filler
             held += [chunk] if len(chunk) > len(chunk.filler) else []
             while chunk.first > _TOP_ROWS and sum(c.size for c in islice(held, 1, None)) >= CLOSING_ROWS:
-                self._add_up(held, self._numbered, None)
+                self._add_up(held, self._numbered)
                 self._mark_totals(held[0])
                 rows += held[0].size
                 yield held.popleft()
@@ -120,20 +120,17 @@ class Body(Generic[C]):
         if not (self.is_first and self.is_last):
             raise CannotSplitError(why)
 
-    def _add_up(self, held: Sequence[C], read: Reader, last: Sequence[Row] | None) -> None:
+    def _add_up(self, held: Sequence[C], read: Reader, last: Sequence[Row] = ()) -> None:
         """Add up the table, once, if the chunks in hand show subtotals, or an end row may sum all rows."""
         if self._totals is not None:
             return
         columns, totals = self.header.columns, Totals(self.header.columns, self.decimal_mark)
         top = [each.head(_TOP_ROWS) for each in held if each.first < _TOP_ROWS and self.is_first]
         first = (row for each in top[:1] for _, row in each.rows(range(len(each))[:3]) if row.values)
-        ends = [*islice(first, 1), *(last or ())]
-        # Adding up costs more than reading a small file, so that needs a hint.
-        is_hinted = last is None or any(lacks_details(row, columns) for row in ends)
-        is_hinted = is_hinted or any(find_labels(each.cells, columns) for each in top)
-        are_many = is_hinted and bool(totals.find(lambda: top))
+        is_hinted = any(find(each.cells, columns) for each in top for find in (find_thin, find_labels))
+        are_many = is_hinted and bool(totals.find(lambda: top))  # which costs more than reading a small file
         are_rare = any(has_rare_subtotals(each, columns) for each in held)
-        if are_many or are_rare or any(may_sum_all(row, columns) for row in ends):
+        if are_many or are_rare or any(may_sum_all(row, columns) for row in (*islice(first, 1), *last)):
             self._need_whole_file("a total must be summed")
             self._totals = totals.find(read, held[0].first, are_many)
 
@@ -154,7 +151,7 @@ class Body(Generic[C]):
             start = held[0].first
             return chain(takewhile(lambda each: each.first < start, self._numbered() if start else ()), held)
 
-        self._add_up(held, read, figures if self.is_last else None)
+        self._add_up(held, read, figures)
         for chunk in held:
             self._mark_totals(chunk)
         closing = last[footer.start :]

@@ -25,11 +25,7 @@ _TELLING_ROWS = 10
 
 def may_be_footer(row: Row, width: int, has_values: bool) -> bool:
     """Say whether a row could be a total or a note. If a table's last row could not, it has no footer."""
-    return bool(total_label(row) or _STATISTIC.match(row.first)) or may_be_note(row, width, has_values)
-
-
-def may_be_note(row: Row, width: int, has_values: bool) -> bool:
-    if NOTE_MARKER.match(row.first):
+    if NOTE_MARKER.match(row.first) or _STATISTIC.match(row.first) or total_label(row):
         return True
     is_pair = len(row) <= PAIR < width and (row.is_caption or max(row.cells, default=0) not in row.values)
     is_remark = is_pair or (row.is_sentence and not row.values)

@@ -107,7 +107,7 @@ def dropped_positions(names: Sequence[str], settings: TableSettings) -> set[int]
 def check_neighbours(names: Sequence[str], rows: Sequence[Row], settings: TableSettings) -> None:
     """Refuse a file if a row that was taken for a title or for data names a dropped column."""
     hidden = _hidden(settings)
-    if hidden <= {identity(safe_name(name)) for name in names}:
+    if not hidden or hidden <= {identity(safe_name(name)) for name in names}:
         return
     dropped = dropped_positions(names, settings)
     for row in (row for row in rows if not row.values and not row.is_caption):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -48,6 +48,7 @@ _COMMENT = re.compile(r"(?:##?|//) |#[A-Z][\w-]*: ")
 _RULER = re.compile(r"[-=+:| ]*(?:----|====)[-=+:| ]*")
 _SAMPLE_ROWS = 7
 _CLOSING_LINES = 6
+_MOST_DETAILS = 12
 _FEW_ROWS = 12
 
 
@@ -208,8 +209,9 @@ class Columns:
                 self.typed[position] = max(values, key=values.count)
         self.corner = min(self.used, default=0)
         """The table's first column."""
-        self.details = {self.corner, *(at for at in self.used if self.typed.get(at) != "number")}
-        """The columns that tell rows apart: the first, and those of texts and dates."""
+        others = (at for at in sorted(self.used) if self.typed.get(at) != "number")
+        self.details = {self.corner, *islice(others, _MOST_DETAILS)}
+        """The columns that tell rows apart: the first, and the first few of texts and dates."""
         labels = (row.raw[self.corner] for row in self.sample if self.corner in row.words)
         self.indent = max((text[: -len(text.lstrip())] for text in labels), key=len, default="")
 

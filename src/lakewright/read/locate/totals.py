@@ -6,7 +6,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import chain, takewhile
+from itertools import chain, filterfalse, islice, pairwise, takewhile
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -46,9 +46,7 @@ Reader = Callable[[], Iterable[Chunk]]
 
 def total_label(row: Row) -> str:
     """Return the text that calls a row a total or a balance, if any does."""
-    if not _LABEL.search("\n".join(row.cells.values())):
-        return ""
-    texts = row.cells.values()
+    texts = row.words.values()
     return next((t for t in texts if (_LABEL.search if len(t) <= _LONGEST_LABEL else _LABEL.match)(t)), "")
 
 
@@ -58,10 +56,11 @@ def may_sum_all(row: Row, columns: Columns) -> bool:
     return bool(is_unlabelled or total_label(row) or ALL.fullmatch(row.first))
 
 
-def lacks_details(row: Row, columns: Columns) -> bool:
-    """Say whether a row lacks half of the texts and dates that tell rows apart, or their indent."""
-    lacking = sum(row.cells.get(at) in _EMPTY for at in columns.details)
-    return 2 * lacking >= len(columns.details) or not row.raw[columns.corner].startswith(columns.indent)
+def find_thin(cells: pa.RecordBatch, columns: Columns) -> set[int]:
+    """Find the rows that lack half of the texts and dates that tell rows apart, or their indent."""
+    lacking = reduce(pc.add, (pc.is_in(cells[at], pa.array(_EMPTY)).cast("int8") for at in columns.details))
+    is_outdented = pc.invert(pc.starts_with(cells[columns.corner], columns.indent))
+    return set(where(pc.or_kleene(pc.greater_equal(lacking, len(columns.details) / 2), is_outdented)))
 
 
 def find_labels(cells: pa.RecordBatch, columns: Columns) -> set[int]:
@@ -154,7 +153,7 @@ class Totals:
             if "temporal" in self._columns.typed.values():
                 is_balance = is_pair or "temporal" not in entry.row.kinds.values()
             else:
-                is_balance = entry.is_closing and lacks_details(entry.row, self._columns)
+                is_balance = entry.is_closing and len(entry.row) < len(self._columns.used)
             entry.reason = Code.BALANCE_ROW() if is_balance else None
 
     def _labelled_sums(self, entries: Sequence[_Entry]) -> None:
@@ -262,52 +261,37 @@ class Totals:
         """Reduce a chunk to the rows that may be totals, the gaps near those, and the sums in between."""
         numbers = self._numbers(chunk)
         has_numbers = reduce(pc.or_, map(pc.is_valid, numbers.values()), pa.repeat(False, len(chunk)))
-        suspects = self._suspects(chunk, has_numbers, are_many) if chunk.first >= start else {}
-        gaps, cuts = where(pc.invert(has_numbers)), {*suspects, len(chunk) - 1}
+        gaps = where(pc.invert(has_numbers))
+        suspects = self._suspects(chunk, set(gaps), are_many) if chunk.first >= start else {}
+        cuts = {*suspects, len(chunk) - 1}
         for near in {bisect_left(gaps, at) for at in (0, *cuts)}:
             cuts.update(gaps[max(near - _STARTS_TRIED, 0) : near + _STARTS_TRIED])
-        places = pa.array(sorted(cuts))
-        own = {at: column.take(places).to_pylist() for at, column in numbers.items()}
-        running = {at: pc.cumulative_sum(numbers[at].fill_null(0)).take(places).to_pylist() for at in own}
-        counts = pc.cumulative_sum(has_numbers.cast(pa.int64())).take(places).to_pylist()
-        for cut, index in enumerate(sorted(cuts)):
-            sums = {at: own[at][cut] for at in own if own[at][cut] is not None}
-            if count := counts[cut] - (cut and counts[cut - 1]) - bool(sums):
-                run = {
-                    at: ends[cut] - (cut and ends[cut - 1]) - sums.get(at, 0) for at, ends in running.items()
-                }
-                yield _Entry(run, count)
+        for after, index in pairwise([-1, *sorted(cuts)]):
+            if count := has_numbers[after + 1 : index].true_count:
+                run = {at: column[after + 1 : index].sum(min_count=0) for at, column in numbers.items()}
+                yield _Entry({at: total.as_py() for at, total in run.items()}, count)
+            sums = {at: column[index].as_py() for at, column in numbers.items() if column[index].is_valid}
             yield _Entry(sums, int(bool(sums)), chunk.first + index, *suspects.get(index, (Row(()), "")))
 
-    def _suspects(
-        self, chunk: Chunk, has_numbers: pa.BooleanArray, are_many: bool
-    ) -> dict[int, tuple[Row, str]]:
+    def _suspects(self, chunk: Chunk, gaps: set[int], are_many: bool) -> dict[int, tuple[Row, str]]:
         """Find the rows with figures that have the label of a total or lack details, with their labels."""
-        columns, empty = self._columns, pa.array(_EMPTY)
-        lacking = reduce(
-            pc.add, (pc.is_in(chunk.cells[at], empty).cast(pa.int32()) for at in columns.details)
-        )
-        is_outdented = pc.invert(pc.starts_with(chunk.cells[columns.corner], columns.indent))
-        is_thin = pc.or_kleene(pc.greater_equal(lacking, len(columns.details) / 2), is_outdented)
-        thin = where(pc.and_(has_numbers, is_thin.fill_null(False)))
-        figures = pc.indices_nonzero(has_numbers)
-        ends = {*figures[:1].to_pylist(), *figures[-1:].to_pylist()}
+        labelled, thin = find_labels(chunk.cells, self._columns), find_thin(chunk.cells, self._columns) - gaps
+        rows = range(len(chunk))
+        ends = {at for way in (rows, rows[::-1]) for at in islice(filterfalse(gaps.__contains__, way), 1)}
         most = min(2 * chunk.size // 3 + 1, len(chunk) if are_many else _MOST_SUSPECTS)
-        few = (at for each in (find_labels(chunk.cells, columns), thin) if len(each) <= most for at in each)
+        few = ends.union(*(each for each in (labelled, thin) if len(each) <= most))
         suspects = {}
-        for at, row in chunk.rows(sorted(ends.union(few).difference(chunk.filler, chunk.set_aside))):
+        for at, row in chunk.rows(sorted(few.difference(chunk.filler, chunk.set_aside))):
             label = total_label(row) or (row.first if at in ends and ALL.fullmatch(row.first) else "")
             has_figures = any(DIGIT.search(text) for text in row.cells.values() if text != label)
-            if has_figures and (label or lacks_details(row, columns)):
+            if has_figures and (label or at in thin):
                 suspects[at] = row, label
         return suspects
 
     def _numbers(self, chunk: Chunk) -> dict[int, pa.Array]:
         skipped = pa.array([*chunk.filler, *chunk.set_aside], pa.int64())
-        is_skipped = pc.is_in(pa.array(range(len(chunk)), pa.int64()), skipped)
-        return {
-            at: pc.if_else(is_skipped, None, to_numbers(chunk.cells[at], self._mark)) for at in self._summed
-        }
+        is_out = pc.is_in(pa.array(range(len(chunk)), pa.int64()), skipped)
+        return {at: pc.if_else(is_out, None, to_numbers(chunk.cells[at], self._mark)) for at in self._summed}
 
 
 def _slack(value: float, text: str) -> float:
