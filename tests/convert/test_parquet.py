@@ -1,7 +1,10 @@
 import random
 
 import duckdb
+import pyarrow as pa
 import pyarrow.parquet as pq
+
+from lakewright.convert.parquet import writer_options
 
 ROWS = 120_000
 
@@ -29,3 +32,10 @@ def test_a_column_that_starts_empty_is_still_deflated(lake):
     (path,) = map(lake.storage.locate, lake.parts())
     remark = pq.read_metadata(path).row_group(0).column(1)
     assert remark.total_compressed_size < remark.total_uncompressed_size / 4
+
+
+def test_fields_within_structs_and_lists_are_encoded_as_columns_are():
+    rows = [{"at": {"id": n, "x": f"w{n}"}, "at.x": n, "tags": ["a", "b"]} for n in range(100)]
+    options = writer_options(pa.Table.from_pylist(rows))
+    assert options["use_dictionary"] == ["tags.list.element"]
+    assert options["column_encoding"] == {"at.id": "DELTA_BINARY_PACKED"}

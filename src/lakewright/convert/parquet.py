@@ -314,14 +314,17 @@ _ROWS_WORTH_A_TRIAL = 10 * _SAMPLE_ROWS
 def writer_options(rows: pa.Table) -> dict[str, Any]:
     """Choose each column's encoding from a sample, among those that Athena and Spark 3.5 both read."""
     sample = rows.slice(0, _SAMPLE_ROWS)
-    flat = [column for column in rows.schema if not pa.types.is_nested(column.type)]
-    repetitive = {column.name for column in flat if _is_repetitive(sample[column.name])}
-    deltas = [column.name for column in flat if column.name not in repetitive and _is_integral(column.type)]
+    leaves = [
+        leaf for each in zip(sample.column_names, sample.columns, strict=True) for leaf in _leaves(*each)
+    ]
+    repetitive = {path for path, values in leaves if _is_repetitive(values)}
+    # A column a.b has the same path as the field b of a column a.
+    deltas = {path for path, _ in leaves} - {path for path, values in leaves if not _is_integral(values.type)}
     options = {
         "compression": "gzip",
         "compression_level": _FAST,
         "use_dictionary": sorted(repetitive),
-        "column_encoding": dict.fromkeys(deltas, "DELTA_BINARY_PACKED"),
+        "column_encoding": dict.fromkeys(sorted(deltas - repetitive), "DELTA_BINARY_PACKED"),
         "data_page_version": "1.0",
         "store_decimal_as_integer": True,
         "store_schema": False,
@@ -329,6 +332,17 @@ def writer_options(rows: pa.Table) -> dict[str, Any]:
     if rows.num_rows >= _ROWS_WORTH_A_TRIAL:
         options["compression_level"] = _levels(sample, options)
     return options
+
+
+def _leaves(path: str, values: pa.ChunkedArray) -> Iterator[tuple[str, pa.ChunkedArray]]:
+    """Give the columns that Parquet makes of this one, by their paths."""
+    if pa.types.is_list(values.type):
+        yield from _leaves(f"{path}.list.element", pc.list_flatten(values))
+    elif pa.types.is_struct(values.type):
+        for name, field_values in zip(values.type.names, values.flatten(), strict=True):
+            yield from _leaves(f"{path}.{name}", field_values)
+    elif not pa.types.is_nested(values.type):
+        yield path, values
 
 
 def _levels(sample: pa.Table, options: dict[str, Any]) -> dict[str, int]:
