@@ -11,15 +11,41 @@ from lakewright.read.json import bulk, fast, reader
 from lakewright.read.sheet import CannotSplitError
 from tests.read.nested import Bare, Reading, read_with, source_of
 
-NUMBERS = ["0", "-0", "7", "1.10", "-0.0", "12E3", "1e-2", "2.5E+10", "1e999", "9" * 30, "0.1" + "0" * 40]
+NUMBERS = [
+    "0",
+    "NaN",
+    "-0",
+    "7",
+    "1.10",
+    "-0.0",
+    "12E3",
+    "1e-2",
+    "2.5E+10",
+    "1e999",
+    "9" * 30,
+    "0.1" + "0" * 40,
+]
 STRINGS = ["", "x", "12", "é", "a, 1", '":1', "\\", '\\"', "2026-01-02", "}\n{", "\0", "😀", "1e5", "{" * 70]
 LEAVES = {
     "number": NUMBERS,
     "string": [json.dumps(text, ensure_ascii=is_ascii) for text in STRINGS for is_ascii in (True, False)],
     "flag": ["true", "false"],
+    "mixed": [*NUMBERS, '"n/a"', '""', '"7"', '"1e5"'],
 }
-KEYS = ["a", "b", "1", "é", "", "value", 'q"']
-DAMAGE = [*'"\\{}[]:,-+.e01 \t\r\n\0\ufeff/', "", "\\udc00", "\\ud800", "NaN", "null", '"a":1,', "}{", "[]"]
+KEYS = ["a", "NaN", "b", "1", "é", "", "value", 'q"']
+DAMAGE = [
+    *'"\\{}[]:,-+.e01 \t\r\n\0\ufeff/',
+    "",
+    "\\udc00",
+    "\\ud800",
+    "NaN",
+    "N",
+    "\\u0000",
+    "null",
+    '"a":1,',
+    "}{",
+    "[]",
+]
 
 
 def any_shape(rng, depth):
@@ -43,7 +69,7 @@ def any_value(rng, shape, gap):
 
 def any_file(seed):
     rng = random.Random(seed)
-    shape, gap, end = any_shape(rng, 0), rng.choice(["", " "]), rng.choice(["\n", "\r\n"])
+    shape, gap, end = any_shape(rng, 0), rng.choice(["", " "]), rng.choice(["\n", "\r\n", " \n\t"])
     text = end.join(any_value(rng, shape, gap) for _ in range(60)) + rng.choice(["", end])
     for _ in range(rng.choice([0, 1, 1, 3])):
         at = rng.randrange(len(text))
@@ -100,6 +126,13 @@ def test_numbers_keep_their_spelling(taken):
     assert taken == [61]
 
 
+def test_a_field_of_numbers_and_strings_keeps_them_apart(taken):
+    content = '{"a":1.10}\n{"a":"1.10"}\n{"a":NaN}\n' * 30
+    assert outcome(content)[0] == [{"a": Bare("1.10")}, {"a": "1.10"}, {"a": Bare("NaN")}] * 30
+    assert taken == [90]
+    assert outcome(content + '{"a":"\\u00000"}')[0][-1] == {"a": "\x000"}
+
+
 @pytest.mark.parametrize(
     "line",
     [
@@ -107,7 +140,9 @@ def test_numbers_keep_their_spelling(taken):
         '{"a":"1"}',
         '{"a":01}',
         '{"a":1.}',
-        '{"a":NaN}',
+        '{"a":Na}',
+        '{"a":-NaN}',
+        '{"a":-Infinity}',
         '{"a":1}{"a":2}',
         '{"a":1},',
         '{"s":"\\udc00"}',
@@ -136,6 +171,15 @@ def test_chunks_may_end_anywhere_and_new_keys_are_learnt(monkeypatch, taken, chu
     assert outcome(content) == general_outcome(content)
     assert sum(taken) > 300
     assert "line 402" in outcome(content + '{"a":\n\n\n')
+
+
+def test_the_fast_parser_is_tried_less_often_while_it_fails_and_then_takes_over_again(monkeypatch, taken):
+    monkeypatch.setattr(reader, "CHUNK_BYTES", 1000)
+    monkeypatch.setattr(bulk, "CHUNK_BYTES", 1000)
+    content = '{"a":1,"a":2}\n' * 1400 + '{"a":1}\n' * 4000
+    assert outcome(content) == general_outcome(content)
+    assert taken.count(0) < 30
+    assert sum(taken) > 2000
 
 
 def test_a_field_that_is_declared_string_stays_json(taken):

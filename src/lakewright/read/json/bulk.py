@@ -20,6 +20,7 @@ CHUNK_BYTES = BLOCK_BYTES // 2
 _SAMPLE_BYTES = 32 << 10
 _FEWEST_SAMPLES = 4  # Less text than this many samples is not worth learning for.
 _PIECES = 8
+_FAILURES = 2  # After so many pieces in a row, the rest of a chunk is taken as one.
 
 
 class BulkReader:
@@ -32,15 +33,19 @@ class BulkReader:
         self._fast = FastParser()
         self._lines = LineDecoder(values.decoder)
         self._to_learn: list[Any] = []
+        self._slow_chunks = 0
 
     def line_blocks(self, chunks: Iterable[bytes]) -> Iterator[Block]:
         """Read JSON Lines from UTF-8 that is cut anywhere."""
         first = 1
         for text in _whole_lines(chunks):
             lines = _split_lines(text)
-            if block := self._fast_lines(text, lines, first):
+            # Where the fast parser keeps failing, it is tried after 1, 2, 4, 8... chunks.
+            is_due = self._slow_chunks.bit_count() <= 1
+            self._slow_chunks += 1
+            if is_due and (block := self._fast_lines(text, lines, first)):
                 yield block
-            elif self._fast.suits(text, len(lines)) and len(text) > CHUNK_BYTES // 2:
+            elif is_due and self._fast.suits(text, len(lines)) and len(text) > CHUNK_BYTES // 2:
                 yield from self._in_pieces(lines, first)
             else:
                 yield from self._general_lines(text, first)
@@ -49,12 +54,15 @@ class BulkReader:
 
     def _in_pieces(self, lines: pa.Array, first: int) -> Iterator[Block]:
         """Read a chunk that the fast parser refused, so that one odd line slows down few others."""
-        step = len(lines) // _PIECES + 1
+        step, failures = len(lines) // _PIECES + 1, 0
         for start in range(0, len(lines), step):
-            own = lines[start : start + step]
+            own = lines[start : start + step] if failures < _FAILURES else lines[start:]
             text = bytes_of(own)
             block = self._fast_lines(text, own, first + start)
             yield from [block] if block else self._general_lines(text, first + start)
+            if failures == _FAILURES:
+                return
+            failures = 0 if block else failures + 1
 
     def _general_lines(self, text: bytes, first: int) -> Iterator[Block]:
         return self._general(self._lines.rows(enumerate(map(bytes.decode, io.BytesIO(text)), first)))
@@ -83,10 +91,10 @@ class BulkReader:
         if not self._is_ready(LineDecoder(self._decoder).rows(enumerate(head, first)), len(text)):
             return None
         # No value can go on past a line that ends in } before one that starts with {.
-        is_closed = pc.or_(pc.ends_with(lines, "}\n"), pc.ends_with(lines, "}\r\n"))
-        if not text.endswith(b"\n"):
-            is_closed = pc.or_(is_closed, pc.ends_with(lines, "}"))
-        is_object = pc.and_(pc.starts_with(lines, "{"), is_closed)
+        is_object = pc.and_(pc.starts_with(lines, "{"), pc.ends_with(lines, "}\n"))
+        if is_object.false_count:
+            trimmed = pc.ascii_trim(lines, " \t\r\n")
+            is_object = pc.and_(pc.starts_with(trimmed, "{"), pc.ends_with(trimmed, "}"))
         objects = bytes_of(lines.filter(is_object)) if is_object.false_count else text
         if (cells := self._fast.parse(objects, is_object.true_count)) is None:
             return None
@@ -98,6 +106,7 @@ class BulkReader:
         if len(bad_rows) < len(rows):
             return None
         self._lines.passed(good[-1].as_py())
+        self._slow_chunks = 0
         return Block(cells, good.to_pylist, bad_rows)
 
 

@@ -1,11 +1,14 @@
-"""Find the numbers and the objects in JSON text, with Arrow's kernels over its bytes.
+"""Find the numbers in JSON text, with Arrow's kernels over its bytes.
 
 On text that is not valid JSON the answers mean nothing, so the text must be parsed afterwards.
 """
 
+from functools import lru_cache
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
+ESCAPED_NUL = "\\u0000"
 _WORD_BITS = 64
 
 
@@ -18,16 +21,26 @@ class Scan:
         self._bytes = pa.Array.from_buffers(pa.uint8(), len(plain), [None, pa.py_buffer(plain)])
         self._in_string = _running_parity(self._equal('"'))
 
-    def around_numbers(self) -> tuple[pa.Array, pa.Array]:
-        """Return the text before, between and after the numbers, and the numbers."""
+    def with_numbers_listed(self, are_quoted: bool) -> tuple[pa.Buffer, pa.Array]:
+        """Return the text with 0 for its first number, 1 for its second and so on, and the numbers.
+
+        With `are_quoted`, these positions are strings that start with NUL.
+        """
+        pieces = as_array(self._text, self._number_edges())
+        positions, order = _positions(_rounded_up(len(pieces)), are_quoted)
+        replaced = pc.take(pa.concat_arrays([positions, pieces]), order[: len(pieces)], boundscheck=False)
+        return replaced.buffers()[2], pc.take(pieces, pa.arange(1, len(pieces), 2), boundscheck=False)
+
+    def _number_edges(self) -> pa.Array:
         in_range = pc.and_(pc.greater_equal(self._bytes, _byte("-")), pc.less_equal(self._bytes, _byte("9")))
         in_number = pc.and_not(in_range, self._in_string)
-        if self._has_exponents(edges := _edges(in_number)):
-            follows_digit = pa.concat_arrays([in_number[:1], in_number[:-1]])
-            exponents = pc.and_(pc.or_(self._equal("e"), self._equal("E")), follows_digit)
-            edges = _edges(pc.or_(pc.or_(in_number, exponents), self._outside_strings("+")))
-        pieces = as_array(self._text, edges)
-        return _every_other(pieces, 0), _every_other(pieces, 1)
+        if b"N" in self._text and b"NaN" in self._text:
+            ends = self._outside_strings("N")
+            in_number = pc.or_(pc.or_(in_number, ends), pc.and_(_after(ends), self._equal("a")))
+        if not self._has_exponents(edges := _edges(in_number)):
+            return edges
+        exponents = pc.and_(pc.or_(self._equal("e"), self._equal("E")), _after(in_number))
+        return _edges(pc.or_(pc.or_(in_number, exponents), self._outside_strings("+")))
 
     def _has_exponents(self, edges: pa.Array) -> bool:
         capitals = pc.bit_wise_and(self._bytes.take(edges), _byte("\xdf"))
@@ -65,16 +78,39 @@ def _running_parity(flags: pa.Array) -> pa.Array:
     return pa.Array.from_buffers(pa.bool_(), len(flags), [None, words.buffers()[1]])
 
 
+def _after(flags: pa.Array) -> pa.Array:
+    """Say at each place whether the flag before it is set."""
+    return pa.concat_arrays([flags[:1], flags[:-1]])
+
+
 def _edges(flags: pa.Array) -> pa.Array:
     """Return the positions at which a flag differs from the one before."""
-    return pc.add(
-        pc.indices_nonzero(pc.xor(flags[1:], flags[:-1])).cast(pa.int32(), safe=False),
-        pa.scalar(1, pa.int32()),
-    )
+    differs = pc.xor(flags[1:], flags[:-1])
+    # This is twice as quick as indices_nonzero.
+    return _from_one(_rounded_up(len(differs)))[: len(differs)].filter(differs)
 
 
-def _every_other(values: pa.Array, start: int) -> pa.Array:
-    return pc.take(values, pa.arange(start, len(values), 2), boundscheck=False)
+@lru_cache(maxsize=2)
+def _from_one(count: int) -> pa.Array:
+    return pa.arange(1, count + 1).cast(pa.int32())
+
+
+@lru_cache(maxsize=2)
+def _positions(pieces: int, are_quoted: bool) -> tuple[pa.Array, pa.Array]:
+    """Return "0", "1" and so on, and the order that puts them in place of every other piece after them."""
+    places, count = pa.arange(0, pieces), pieces // 2
+    is_number = pc.bit_wise_and(places, 1).cast(pa.bool_())
+    order = pc.if_else(is_number, pc.shift_right(places, 1), pc.add(places, count))
+    texts = places[:count].cast(pa.string())
+    if are_quoted:
+        texts = pc.binary_join_element_wise(f'"{ESCAPED_NUL}', texts, '"', "")
+    return texts, order.cast(pa.int32())
+
+
+def _rounded_up(count: int) -> int:
+    """Round up by at most a half, so that texts of a similar size share their arrays of positions."""
+    step = 1 << max(count.bit_length() - 2, 0)
+    return (count // step + 1) * step
 
 
 def _byte(character: str) -> pa.Scalar:
