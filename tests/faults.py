@@ -6,7 +6,7 @@ from lakewright.convert import parquet
 from lakewright.errors import StorageError
 from lakewright.pipeline.run import RunOptions, run
 
-WRITES = ("write", "create", "prepare", "flush", "move", "clear")
+WRITES = ("write", "create", "prepare", "flush", "clear")
 
 
 class Crash(BaseException):
@@ -31,6 +31,10 @@ class Faulty:
     def delete(self, paths):
         for path in paths:
             self.around(self._storage.delete)([path])
+
+    def move(self, targets):
+        for source, target in targets.items():
+            self.around(self._storage.move)({source: target})
 
     def around(self, write):
         def faulty(*arguments):

@@ -36,7 +36,7 @@ class TrialLake(Lake):
         self.storage.delete(f"raw/{name}" for name in names)
 
     def move(self, old, new):
-        self.storage.move(f"raw/{old}", f"raw/{new}")
+        self.storage.move({f"raw/{old}": f"raw/{new}"})
 
     def configure(self, table="t", **settings):
         self.write_settings(yaml.safe_dump({"tables": {table: settings}}))

@@ -59,10 +59,11 @@ def after_each_step(look):
         if path.startswith("curated/"):
             look()
 
-    def move_and_look(storage, source, target):
-        move(storage, source, target)
-        if target.startswith(_TABLES):
-            look()
+    def move_and_look(storage, targets):
+        for source, target in targets.items():
+            move(storage, {source: target})
+            if target.startswith(_TABLES):
+                look()
 
     def delete_and_look(storage, paths):
         for path in list(paths):

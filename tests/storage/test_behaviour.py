@@ -64,7 +64,7 @@ def test_awkward_names_mean_the_same_to_tasks_and_to_the_driver(storage, name):
     with filesystem.open_output_stream(storage.locate(staged)) as stream:
         stream.write(b"rows")
     storage.flush([staged])
-    storage.move(staged, published)
+    storage.move({staged: published})
     assert paths(storage) == [published]
     assert filesystem.open_input_file(storage.locate(published)).read() == storage.read(published) == b"rows"
     storage.delete([published])
@@ -85,15 +85,27 @@ def test_creating_the_same_content_again_is_still_refused(storage):
 def test_a_move_can_be_repeated_even_when_half_done(storage):
     storage.write("staging/a", b"rows")
     storage.write("curated/a", b"rows")
-    storage.move("staging/a", "curated/a")
-    storage.move("staging/a", "curated/a")
-    storage.move("curated/a", "curated/a")
+    storage.move({"staging/a": "curated/a"})
+    storage.move({"staging/a": "curated/a"})
+    storage.move({"curated/a": "curated/a"})
     assert paths(storage) == ["curated/a"]
+
+
+def test_moving_many_files_can_be_repeated_after_one_failed(storage):
+    targets = {f"staging/{number}": f"curated/k={number}/a" for number in range(3)}
+    storage.write("staging/0", b"0")
+    storage.write("staging/2", b"2")
+    with pytest.raises(StorageError, match="staging/1"):
+        storage.move(targets)
+    storage.write("staging/1", b"1")
+    storage.move(targets)
+    assert paths(storage) == list(targets.values())
+    assert b"".join(map(storage.read, targets.values())) == b"012"
 
 
 def test_moving_a_file_that_is_nowhere_is_an_error(storage):
     with pytest.raises(StorageError, match="staging/a"):
-        storage.move("staging/a", "curated/a")
+        storage.move({"staging/a": "curated/a"})
 
 
 def test_deleting_what_is_missing_is_fine(storage):

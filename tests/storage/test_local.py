@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from lakewright.errors import HeldBackError, StorageError
+from lakewright.storage import local
 from lakewright.storage.local import LocalStorage
 
 HOLDER = """
@@ -118,8 +119,23 @@ def test_a_file_moves_to_another_disk(storage, monkeypatch):
     monkeypatch.setattr(
         Path, "replace", lambda old, new: (replace if old.parent == new.parent else refuse)(old, new)
     )
-    storage.move("staging/a", "curated/a")
+    storage.move({"staging/a": "curated/a"})
     assert (paths(storage, ""), storage.read("curated/a")) == (["curated/a"], b"rows")
+
+
+def test_a_move_syncs_each_changed_folder_once_and_the_targets_first(storage, lake, monkeypatch):
+    targets = {f"staging/run/{number}": f"curated/t/k={number}/a" for number in range(20)}
+    for source in targets:
+        storage.write(source, b"")
+    synced = []
+    monkeypatch.setattr(
+        local, "sync_folder", lambda folder: synced.append(folder.relative_to(lake.resolve()))
+    )
+    storage.move(targets)
+    assert sorted(synced[:-3]) == sorted(
+        {folder for path in targets.values() for folder in Path(path).parents}
+    )
+    assert synced[-3:] == [Path("staging/run"), Path("staging"), Path()]
 
 
 def test_emptied_folders_go_but_the_lake_stays(tmp_path):
@@ -143,7 +159,7 @@ def test_removing_emptied_folders_does_not_disturb_a_neighbour(lake):
         storage = LocalStorage(lake)
         for _ in range(100):
             storage.write(f"staging/run/{name}/a", b"")
-            storage.move(f"staging/run/{name}/a", f"curated/t/{name}")
+            storage.move({f"staging/run/{name}/a": f"curated/t/{name}"})
             storage.delete([f"curated/t/{name}"])
 
     with ThreadPoolExecutor(4) as pool:

@@ -65,7 +65,7 @@ def test_a_file_too_large_for_one_request_is_moved_in_parts(storage, monkeypatch
     monkeypatch.setattr(s3, "COPYING", TransferConfig(multipart_threshold=1, multipart_chunksize=5 << 20))
     content = bytes(range(256)) * (24 << 10)
     storage.write("a", content)
-    storage.move("a", "b")
+    storage.move({"a": "b"})
     assert storage.entry("b").stamp.endswith("-2")
     assert (storage.read("a"), storage.read("b")) == (None, content)
 

@@ -1,6 +1,6 @@
 """The interface of a lake's storage."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -71,8 +71,11 @@ class Storage(Protocol):
     def flush(self, paths: Iterable[str]) -> None:
         """Sync files that tasks wrote to the disk."""
 
-    def move(self, source: str, target: str) -> None:
-        """Move a file. The target appears atomically, and a finished or interrupted move can be repeated."""
+    def move(self, targets: Mapping[str, str]) -> None:
+        """Move files durably, each key to its value, in any order.
+
+        Each target appears atomically, and a finished or interrupted call can be repeated.
+        """
 
     def delete(self, paths: Iterable[str]) -> None:
         """Delete files durably, and the folders that this empties. A missing file is fine."""
@@ -92,8 +95,12 @@ def side_by_side(storage: Storage, call: Callable[[Item], Result], items: Iterab
 
     After a failure no further call starts, and those under way end before it is raised.
     """
+    return in_threads(storage.calls_at_once, call, items)
+
+
+def in_threads(threads: int, call: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     items = list(items)
-    if min(storage.calls_at_once, len(items)) <= 1:
+    if min(threads, len(items)) <= 1:
         return list(map(call, items))
-    with ThreadPoolExecutor(storage.calls_at_once, "lakewright-storage") as pool:
+    with ThreadPoolExecutor(threads, "lakewright-storage") as pool:
         return list(pool.map(call, items))

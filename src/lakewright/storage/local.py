@@ -3,7 +3,7 @@
 import errno
 import io
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +12,7 @@ from typing import IO, TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
-from lakewright.storage.base import Entry, Lease
+from lakewright.storage.base import Entry, Lease, in_threads
 from lakewright.storage.disk import (
     describe_file,
     explained,
@@ -27,6 +27,9 @@ from lakewright.storage.holder import Holder, held_by, lease_lost
 
 if TYPE_CHECKING:
     from pyarrow.fs import FileSystem
+
+_SYNCS_AT_ONCE = 32
+_SYNCS_WORTH_A_THREAD = 8
 
 
 class LocalStorage:
@@ -93,20 +96,20 @@ class LocalStorage:
 
     def flush(self, paths: Iterable[str]) -> None:
         files = [self._root / path for path in paths]
-        for file in files:
-            with explained("write", file):
-                sync_file(file)
+        _sync_all(sync_file, files)
         self._sync_folders(files)
 
-    def move(self, source: str, target: str) -> None:
-        old, new = self._root / source, self._root / target
-        with explained(f"move {source} here", new):
-            if old.exists():
-                self._relocate(old, new)
-            else:
-                new.stat()  # An earlier attempt moved it, or this raises.
-        self._remove_emptied([old])
-        self._sync_folders([new, old])
+    def move(self, targets: Mapping[str, str]) -> None:
+        olds, news = ([self._root / path for path in paths] for paths in (targets, targets.values()))
+        for source, old, new in zip(targets, olds, news, strict=True):
+            with explained(f"move {source} here", new):
+                if old.exists():
+                    self._relocate(old, new)
+                else:
+                    new.stat()  # An earlier attempt moved it, or this raises.
+        self._sync_folders(news)  # The new names must last before the old ones go for good.
+        self._remove_emptied(olds)
+        self._sync_folders(olds)
 
     def delete(self, paths: Iterable[str]) -> None:
         files = [self._root / path for path in paths]
@@ -172,9 +175,17 @@ class LocalStorage:
 
     def _sync_folders(self, files: Iterable[Path]) -> None:
         """Sync every folder above these files, without which their names may not survive a power cut."""
-        for folder in self._folders_above(files):
-            with explained("write", folder):
-                sync_folder(folder)
+        _sync_all(sync_folder, self._folders_above(files))
+
+
+def _sync_all(sync: Callable[[Path], None], places: Sequence[Path]) -> None:
+    """Sync side by side, as a disk serves the syncs that wait with one write of its journal."""
+
+    def sync_one(place: Path) -> None:
+        with explained("write", place):
+            sync(place)
+
+    in_threads(min(len(places) // _SYNCS_WORTH_A_THREAD, _SYNCS_AT_ONCE), sync_one, places)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import IO, TYPE_CHECKING
 
@@ -12,7 +12,7 @@ from botocore.exceptions import ClientError
 from lakewright.aws import CONNECTIONS, Fault, S3Access
 from lakewright.batching import batched
 from lakewright.errors import StorageError
-from lakewright.storage.base import Entry, Lease
+from lakewright.storage.base import Entry, Lease, side_by_side
 from lakewright.storage.s3_errors import CONDITION_FAILED, CONFLICT, MISSING, TOO_LARGE, explained, failure
 from lakewright.storage.s3_lease import S3Lease
 
@@ -101,17 +101,19 @@ class S3Storage:
     def flush(self, paths: Iterable[str]) -> None:
         """Do nothing, as an object is durable once it is written."""
 
-    def move(self, source: str, target: str) -> None:
-        if source == target:
-            return
-        with explained(f"move {source} here", self._url(target)):
-            try:
-                self._copy(source, target)
-            except ClientError as error:
-                if Fault.of(error).code in MISSING and self._head(target):
-                    return  # An earlier attempt moved it.
-                raise
-            self.client.delete_object(Bucket=self._bucket, Key=self._key(source))
+    def move(self, targets: Mapping[str, str]) -> None:
+        def copy(source: str) -> None:
+            with explained(f"move {source} here", self._url(targets[source])):
+                try:
+                    self._copy(source, targets[source])
+                except ClientError as error:
+                    was_moved = Fault.of(error).code in MISSING and self._head(targets[source])
+                    if not was_moved:
+                        raise
+
+        sources = [source for source, target in targets.items() if source != target]
+        side_by_side(self, copy, sources)
+        self.delete(sources)
 
     def delete(self, paths: Iterable[str]) -> None:
         for keys in batched([self._key(path) for path in paths], KEYS_PER_REQUEST):

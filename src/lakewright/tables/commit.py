@@ -147,7 +147,7 @@ def _finish(storage: Storage, lease: Lease, ledger: Ledger, catalog: Catalog | N
         side_by_side(storage, lambda path: storage.write(path, _MARKER_TEXT), intent.markers)
         # Old parts go first: a reader of unmarked folders may miss rows, but never sees one twice.
         storage.delete(intent.delete)
-        side_by_side(storage, lambda final: storage.move(intent.staged[final], final), intent.staged)
+        storage.move({staged: final for final, staged in intent.staged.items()})
     if catalog:
         catalog.follow(ledger)
     if not intent:

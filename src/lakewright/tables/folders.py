@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from lakewright.diagnostics import Code
 from lakewright.errors import HeldBackError
-from lakewright.storage.base import Storage
+from lakewright.storage.base import Storage, side_by_side
 from lakewright.tables.formats import Placement, TableChange
 from lakewright.tables.ledger import Intent, Ledger, Part
 from lakewright.zones import CURATED, ICEBERG, LOG, QUARANTINE, is_hidden, partition_folders
@@ -51,10 +51,11 @@ def missing_parts(storage: Storage, ledger: Ledger, table: str) -> set[str]:
     if ledger.intent:
         return set()
     sizes = {part.path: part.size for part in ledger.tables[table].parts} if table in ledger.tables else {}
+    folders = [f"{zone}/{table}" for zone in (CURATED, QUARANTINE, LOG)]
     found = {
         entry.path: entry.size
-        for folder in (f"{zone}/{table}" for zone in (CURATED, QUARANTINE, LOG))
-        for entry in storage.entries(folder)
+        for folder, entries in zip(folders, side_by_side(storage, storage.entries, folders), strict=True)
+        for entry in entries
         if not is_hidden(entry.path.removeprefix(f"{folder}/"))
     }
     if unknown := [path for path in found if path not in sizes]:
