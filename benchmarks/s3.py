@@ -1,29 +1,32 @@
 """Count and time whole commands on S3, played by moto with 30 ms added to each request.
 
-moto works on the same cores, so the times are upper bounds. The counts are exact.
+moto answers in this process, one request at a time and on the same cores, so the seconds are upper bounds.
+Its CPU time is given apart from that of the commands, which are child processes.
 """
 
+import argparse
 import logging
+import operator
 import os
 import subprocess
 import sys
 import threading
 import time
-from collections import Counter
 from tempfile import TemporaryDirectory
 
-from moto.server import DomainDispatcherApplication, create_backend_app
+from moto.server import create_backend_app
 from werkzeug.serving import make_server
 
 from lakewright.storage.base import side_by_side
 from lakewright.storage.s3 import S3Storage
+from lakewright.zones import RUNS as RUN_REPORTS
 
 LATENCY = 0.030
-FILES, PARTITIONS = 1000, 200
+FILES, PARTITIONS, RUNS = 1000, 200, 200
 
 
 def serve(methods):
-    moto = DomainDispatcherApplication(create_backend_app)
+    moto = create_backend_app("s3")
 
     def application(environment, start_response):
         methods.append(environment["REQUEST_METHOD"])
@@ -48,32 +51,53 @@ def lake_of(name, files):
     storage = S3Storage(name, "")
     storage.client.create_bucket(Bucket=name)
     side_by_side(storage, lambda path: storage.write(path, files[path].encode()), files)
-    return storage.address
+    return storage
+
+
+def repeat_run_report(storage):
+    (report,) = storage.entries(RUN_REPORTS)
+    content = storage.read(report.path)
+    side_by_side(storage, lambda n: storage.write(f"{RUN_REPORTS}/{n}.json", content), range(1, RUNS))
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--spark", action="store_true", help="also load the small files on Spark")
+    on_spark = parser.parse_args().spark
     methods = []
     serve(methods)
 
-    def measure(label, *arguments):
+    def measure(label, command, lake, *arguments):
         methods.clear()
-        started = time.perf_counter()
-        subprocess.run([sys.executable, "-m", "lakewright", *arguments], check=True, capture_output=True)
-        seconds = time.perf_counter() - started
-        print(f"{label:32}{seconds:6.1f} s{len(methods):6} requests  {dict(Counter(methods))}", flush=True)
+        before = os.times()
+        line = [sys.executable, "-m", "lakewright", command, lake.address, *arguments]
+        output = subprocess.run(line, check=True, stdout=subprocess.PIPE, text=True).stdout
+        user, system, children_user, children_system, seconds = map(operator.sub, os.times(), before)
+        own, motos = children_user + children_system, user + system
+        print(f"| {label} | {seconds:.1f} | {len(methods):,} | {own:.1f} | {motos:.1f} |", flush=True)
+        return output
 
-    small = lake_of("small", {f"raw/t/{n}.csv": f"id,name\n{n},x{n}\n" for n in range(FILES)})
-    measure(f"run, {FILES:,} small files", "run", small)
-    measure("run, idle", "run", small)
-    rows = "".join(f"{n},k{n % PARTITIONS}\n" for n in range(100 * PARTITIONS))
+    print("| Command | Seconds | Requests | Lakewright's CPU seconds | moto's CPU seconds |")
+    print("| --- | --: | --: | --: | --: |")
+    files = {f"raw/t/{n}.csv": f"id,name\n{n},x{n}\n" for n in range(FILES)}
+    small = lake_of("small", files)
+    measure(f"`run`, {FILES:,} small files", "run", small)
+    measure("`run`, with nothing to do", "run", small)
+    if on_spark:
+        measure(f"`run` on Spark, {FILES:,} small files", "run", lake_of("spark", files), "--engine", "spark")
+    ids = range(100 * PARTITIONS)
+    rows = "".join(f"{n},k{n % PARTITIONS}\n" for n in ids)
     wide = lake_of(
         "wide", {"raw/t/a.csv": f"id,k\n{rows}", "lakewright.yaml": "defaults: {partition_by: [k]}"}
     )
-    measure(f"run, {PARTITIONS} partitions", "run", wide)
-    measure("query", "query", wide, "SELECT sum(id) FROM t")
-    measure("status", "status", wide)
+    measure(f"`run`, {PARTITIONS} partitions", "run", wide)
+    if str(sum(ids)) not in measure("`query` of all of them", "query", wide, "SELECT sum(id) FROM t"):
+        sys.exit("The query gave a wrong sum")
+    measure("`status`", "status", wide)
     with TemporaryDirectory() as folder:
-        measure("report", "report", wide, "-o", f"{folder}/report.html")
+        measure("`report`", "report", wide, "-o", f"{folder}/report.html")
+        repeat_run_report(wide)
+        measure(f"`report`, after {RUNS} runs", "report", wide, "-o", f"{folder}/report.html")
 
 
 if __name__ == "__main__":

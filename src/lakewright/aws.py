@@ -151,11 +151,13 @@ class S3Access:
 
     def filesystem(self) -> S3FileSystem:
         """Return a filesystem with current credentials. Ask again for each batch of tasks."""
-        from pyarrow.fs import S3FileSystem  # Lambda functions come without pyarrow.
+        import pyarrow as pa  # Lambda functions come without pyarrow.
+        from pyarrow.fs import S3FileSystem
 
         keys = self._keys()
         self._location = self._location or self._locate_bucket()
         if self._made is None or self._made[0] != keys:
+            pa.set_io_thread_count(max(pa.io_thread_count(), CONNECTIONS))  # Each request takes one.
             # With a delayed open, a small file is written in one request, not three.
             self._made = keys, S3FileSystem(**keys, **self._location, allow_delayed_open=True)
         return self._made[1]

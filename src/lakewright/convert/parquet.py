@@ -1,7 +1,9 @@
 """Write a table's rows as GZIP Parquet parts, one folder per partition."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from typing import Any, Protocol
@@ -10,7 +12,7 @@ from uuid import uuid4
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from pyarrow.fs import FileSystem
+from pyarrow.fs import FileSystem, LocalFileSystem
 
 from lakewright import limits
 from lakewright.diagnostics import Code
@@ -25,6 +27,7 @@ FOOTER = {"lakewright.format_version": "1"}
 _PART_BYTES = 256 * limits.MIB
 _OPEN_FILES = 64
 _BATCH_ROWS, _BATCH_CELLS = 65_536, 24_000_000
+_UPLOADS_AT_ONCE = 16
 _RANGED_TYPES = (pa.string(), pa.date32(), pa.timestamp("ms"), pa.timestamp("us"))
 _BUFFERED_BYTES = 3 * ROW_GROUP_BYTES
 _DRAFT_SUFFIX = ".arrow"
@@ -47,6 +50,8 @@ class PartFile:
     partition: Partition
     is_iceberg: bool = False
     """Then it has all of its columns, no `partition`, and its times in microseconds."""
+    size: int | None = None
+    """As the ledger has it."""
     content: pa.Buffer | None = None
     """If it was downloaded ahead."""
 
@@ -152,6 +157,7 @@ class PartWriter:
         self._buffered: dict[Partition, list[pa.Table]] = {}
         self._partitions: set[Partition] = set()
         self._rows = self._buffered_bytes = 0
+        self._closer = _Closer(staging.filesystem)
 
     def write(self, rows: pa.Table, partition_by: Sequence[str] = ()) -> None:
         """Take rows. `partition_by` is a contract's, and the values of its transforms are worked out here."""
@@ -179,11 +185,12 @@ class PartWriter:
             self._flush()
 
     def close(self) -> list[StagedPart]:
-        try:
-            self._flush()
-        finally:
-            for partition in list(self._open):
-                self._finish(partition)
+        with closing(self._closer):
+            try:
+                self._flush()
+            finally:
+                for partition in list(self._open):
+                    self._finish(partition)
         return [part for part in self._parts.values() if part]
 
     def _flush(self) -> None:
@@ -209,7 +216,8 @@ class PartWriter:
     def _finish(self, partition: Partition) -> None:
         """Close a partition's file and let go of it, as even a closed one keeps its buffers."""
         file = self._open.pop(partition)
-        size = file.close()
+        size = file.finish()
+        self._closer.add(file.sink)
         self._parts[file.path] = StagedPart(
             file.path, self._zone, self._table, partition, file.schema, dict(file.rows), size
         )
@@ -240,12 +248,34 @@ class _File:
         self.writer.write_table(rows)
         self.rows.update(count_by_source(rows))
 
-    def close(self) -> int:
-        """Finish the file, and return its size."""
+    def finish(self) -> int:
+        """Write the footer, and return the file's size."""
         self.writer.close()
         size: int = self.sink.tell()
-        self.sink.close()
         return size
+
+
+class _Closer:
+    """Closes files. On S3 that waits for the upload, so several are closed side by side."""
+
+    def __init__(self, filesystem: FileSystem) -> None:
+        self._is_local = isinstance(filesystem, LocalFileSystem)
+        self._pool = ThreadPoolExecutor(_UPLOADS_AT_ONCE, "lakewright-upload")
+        self._closing: deque[Future[None]] = deque()
+
+    def add(self, sink: pa.NativeFile) -> None:
+        if self._is_local:
+            sink.close()
+            return
+        self._closing.append(self._pool.submit(sink.close))
+        if len(self._closing) > _UPLOADS_AT_ONCE:
+            self._closing.popleft().result()
+
+    def close(self) -> None:
+        """Wait for all of them, and raise the first failure."""
+        self._pool.shutdown()
+        for each in self._closing:
+            each.result()
 
 
 def count_by_source(rows: pa.Table) -> Counter[str]:

@@ -140,7 +140,7 @@ class SplitReader:
         return b""
 
     def _sheet_blocks(self, split: Split, content: bytes | None, known: Sheet | None) -> Iterator[SheetBlock]:
-        profile = self.profiles[split] = FileProfile()
+        profile = self.profiles[replace(split, content=None)] = FileProfile()  # not to be sent back
         source = source_of(split, self._filesystem, self._plan_input, profile, content)
         try:
             for index, sheet in enumerate([known] if known else read_sheets(source, split.span)):

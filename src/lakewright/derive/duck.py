@@ -7,13 +7,12 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 import pyarrow as pa
-import pyarrow.dataset as ds
 from pyarrow.fs import FileSystem
 
 from lakewright.diagnostics import Code
 from lakewright.errors import HeldBackError, LakewrightError
+from lakewright.tables.dataset import dataset
 from lakewright.tables.version import TableVersion
-from lakewright.zones import Partition
 
 _Wording = Callable[[Exception], LakewrightError]
 
@@ -74,35 +73,7 @@ def call_given_text(error: Exception) -> str | None:
 
 
 def add_view(connection: duckdb.DuckDBPyConnection, table: TableVersion, filesystem: FileSystem) -> None:
-    connection.from_arrow(_dataset(table, filesystem)).create_view(table.name)
-
-
-def _dataset(table: TableVersion, filesystem: FileSystem) -> ds.Dataset:
-    # DuckDB would round a literal to the milliseconds of the column that it is compared with.
-    schema = pa.schema(each.with_type(_in_microseconds(each.type)) for each in table.schema)
-
-    def condition(partition: Partition) -> ds.Expression:
-        result = ds.scalar(True)
-        for name, text in partition:
-            value = pa.scalar(text, pa.string()).cast(schema.field(name).type)
-            result &= ds.field(name).is_null() if text is None else ds.field(name) == value
-        return result
-
-    return ds.FileSystemDataset.from_paths(
-        [file.path for file in table.files],
-        schema=schema,
-        format=ds.ParquetFileFormat(),
-        filesystem=filesystem,
-        partitions=[condition(file.partition) for file in table.files],
-    )
-
-
-def _in_microseconds(type_: pa.DataType) -> pa.DataType:
-    if pa.types.is_list(type_):
-        return pa.list_(_in_microseconds(type_.value_type))
-    if pa.types.is_struct(type_):
-        return pa.struct(each.with_type(_in_microseconds(each.type)) for each in type_)
-    return pa.timestamp("us") if pa.types.is_timestamp(type_) else type_
+    connection.from_arrow(dataset(table, filesystem)).create_view(table.name)
 
 
 @contextmanager

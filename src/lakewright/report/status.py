@@ -21,7 +21,7 @@ from lakewright.schema.contract import Column, walk
 from lakewright.settings.load import read_settings
 from lakewright.settings.model import Settings
 from lakewright.sources.discover import all_folders, all_models
-from lakewright.storage.base import Storage
+from lakewright.storage.base import Storage, in_threads
 from lakewright.tables.contracts import contract_tables
 from lakewright.tables.iceberg import metadata_address
 from lakewright.tables.index import TableIndex
@@ -31,6 +31,7 @@ from lakewright.tables.version import TableVersion, read_consistently, versions_
 from lakewright.zones import CURATED, QUARANTINE
 
 _LAST_RUNS = 20
+_TABLES_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,10 @@ def overview(storage: Storage, run_count: int) -> Overview:
         known = tuple(contract_tables(storage))
         index = TableIndex(storage, frozenset(folders), frozenset(models.keys() - folders.keys()))
         context = Context(storage, settings, engine, index, contract_tables=known)
-        by_folder = [pending_changes(context, folders[name], runs) for name in sorted(folders)]
+        threads = min(storage.calls_at_once, _TABLES_AT_ONCE)
+        by_folder = in_threads(
+            threads, lambda name: pending_changes(context, folders[name], runs), sorted(folders)
+        )
         busy = {changes.folder.name for changes in by_folder if changes.pending}
         by_model = list(pending_models(context, models, busy, runs))
     secrets = {

@@ -26,6 +26,7 @@ from lakewright.zones import RAW
 
 _SMALL_BYTES = MIB // 4
 _FETCHED_BYTES = 128 * MIB
+_SENT_BYTES = 64 * MIB  # One task may get them all, and Spark refuses a task of 128 MiB.
 
 
 def scan(
@@ -39,7 +40,7 @@ def scan(
 ) -> dict[str, FileRecord]:
     """Return every file as if it were to be loaded, but for those refused under this hash of the settings.
 
-    On the local engine, small files on S3 are added to `fetched`, so that reading takes no second request.
+    Small files on S3 are added to `fetched`, so that reading takes no second request.
     """
     files, unknown = {}, {}
     for source, entry in folder.sources.items():
@@ -57,8 +58,8 @@ def scan(
             unknown[source] = entry
     if unknown and isinstance(storage, ReadOnlyStorage):
         raise WorkFound
-    room = _FETCHED_BYTES - sum(map(len, fetched.copy().values()))
-    small = _fetch_small(storage, unknown, room) if engine.is_local else {}
+    most = _FETCHED_BYTES if engine.is_local else _SENT_BYTES
+    small = _fetch_small(storage, unknown, most - sum(map(len, fetched.copy().values())))
     fetched |= small
     digests = {
         source: _digest_of(content, storage.locate(unknown[source].path), exclude)

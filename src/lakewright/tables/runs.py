@@ -6,7 +6,7 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from lakewright.model import RunReport, TableRun
-from lakewright.storage.base import Storage
+from lakewright.storage.base import Storage, side_by_side
 from lakewright.zones import MODELS, RUNS, is_hidden
 
 
@@ -20,9 +20,9 @@ def last_runs(storage: Storage, count: int | None = None) -> list[RunReport]:
         entry.path for entry in storage.entries(RUNS) if not is_hidden(entry.path.removeprefix(f"{RUNS}/"))
     ]
     reports = []
-    for path in paths[-(count or 0) :]:
+    for content in side_by_side(storage, storage.read, paths[-(count or 0) :]):
         with suppress(ValidationError):
-            reports.append(RunReport.model_validate_json(storage.read(path) or b""))
+            reports.append(RunReport.model_validate_json(content or b""))
     return reports
 
 

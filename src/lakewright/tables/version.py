@@ -1,5 +1,6 @@
 """A table as one ledger has it. Everything that reads a table goes through here."""
 
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -8,7 +9,6 @@ from typing import Self, TypeVar
 import pyarrow as pa
 from pyarrow.fs import LocalFileSystem
 
-from lakewright.batching import batched
 from lakewright.convert import quarantine
 from lakewright.convert.parquet import PartFile, conform
 from lakewright.errors import LakewrightError
@@ -64,6 +64,8 @@ def _read_ahead(files: Sequence[PartFile]) -> Iterator[PartFile]:
     """Give the parts in order, with the small ones on S3 downloaded side by side."""
 
     def downloaded(file: PartFile) -> PartFile:
+        if file.size and file.size > _SMALL_PART:
+            return file
         with file.filesystem.open_input_file(file.path) as stream:
             return replace(file, content=stream.read_buffer()) if stream.size() <= _SMALL_PART else file
 
@@ -71,8 +73,12 @@ def _read_ahead(files: Sequence[PartFile]) -> Iterator[PartFile]:
         yield from files
         return
     with ThreadPoolExecutor(_PARTS_AHEAD) as pool:
-        for some in batched(files, _PARTS_AHEAD):
-            yield from pool.map(downloaded, some)
+        coming = deque(pool.submit(downloaded, file) for file in files[:_PARTS_AHEAD])
+        for file in files[_PARTS_AHEAD:]:
+            yield coming.popleft().result()
+            coming.append(pool.submit(downloaded, file))
+        while coming:
+            yield coming.popleft().result()
 
 
 def versions_of(storage: Storage, ledger: Ledger) -> list[TableVersion]:
@@ -86,8 +92,9 @@ def part_file(storage: Storage, ledger: Ledger, part: Part) -> PartFile:
     staged = ledger.intent.staged.get(part.path) if ledger.intent else None
     path = staged if staged and storage.entry(staged) else part.path
     is_iceberg = part.path.startswith(f"{ICEBERG}/")
+    partition = () if is_iceberg else part.partition
     return PartFile(
-        storage.filesystem, storage.locate(path), () if is_iceberg else part.partition, is_iceberg
+        storage.filesystem, storage.locate(path), partition, is_iceberg, max(part.size, 0) or None
     )
 
 
