@@ -174,8 +174,11 @@ class Lake:
         )
 
 
-def inspect(file: str | os.PathLike[str], rows: int = 5) -> Inspection:
-    """Show how a file on this disk would be read, without changing any lake."""
+def inspect(file: str | os.PathLike[str], rows: int = 5, whole: bool = False) -> Inspection:
+    """Show how a file on this disk would be read, without changing any lake.
+
+    Of a large file only the start is read, unless `whole` is set.
+    """
     from lakewright.report.inspect import inspect_file
 
-    return inspect_file(Path(file), rows)
+    return inspect_file(Path(file), rows, whole)

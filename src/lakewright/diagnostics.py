@@ -594,6 +594,10 @@ class Code(Enum):
     KEYS_LEFT_OUT = "a key whose row in the last snapshot is in quarantine is not in the table"
 
     # ---- Notes on a run
+    ONLY_START_INSPECTED = (
+        "only the start of this large file was read; the rest may change the encoding and the types, "
+        "and have bad rows, totals or other tables (--all reads it whole)"
+    )
 
     NO_SOURCES = "there are no sources yet", "put them in raw/<table>/"
     TABLE_WITHOUT_FILES = "the settings name table {table}, which has no files yet"

@@ -104,6 +104,15 @@ def test_inspect_shows_what_each_row_at_the_top_and_bottom_was_taken_for(cli, la
     assert "5 set aside a row of totals Total,11" in words
 
 
+def test_inspect_says_that_it_read_only_the_start_unless_asked_for_all(cli, lake, monkeypatch):
+    monkeypatch.setattr("lakewright.report.excerpt.WHOLE_BYTES", 100)
+    monkeypatch.setattr("lakewright.report.excerpt.EXCERPT_BYTES", 22)
+    lake.put({"t/a.csv": "n\n" + "1\n" * 100})
+    start, whole = (cli("inspect", f"{lake.address}/raw/t/a.csv", *more)[1] for more in ([], ["--all"]))
+    assert ("rows looked at: 10," in start, "only the start" in start) == (True, True)
+    assert ("rows: 100," in whole, "only the start" in whole) == (True, False)
+
+
 def test_progress_goes_to_a_terminal_and_not_into_the_result(lake):
     lake.put({"t/a.csv": "n\n1\n"})
     ours, theirs = pty.openpty()

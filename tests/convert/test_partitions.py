@@ -1,3 +1,4 @@
+import io
 from datetime import date, datetime, timedelta
 
 import pyarrow as pa
@@ -116,3 +117,21 @@ def test_a_writer_leaves_one_part_a_partition_and_keeps_no_closed_files_buffer(t
     parts = writer.close()
     assert [part.rows for part in parts] == [{"a": 2}] * 200
     assert pa.total_allocated_bytes() - before < limits.MIB
+
+
+def test_a_failed_upload_fails_the_writer_even_among_many():
+    class Full(io.BytesIO):
+        def close(self):
+            super().close()
+            raise OSError("the upload failed")
+
+    class Remote:
+        sinks = iter([*(io.BytesIO() for _ in range(29)), Full()])
+
+        def open_output_stream(self, *_, **__):
+            return pa.PythonFile(next(self.sinks), "w")
+
+    writer = PartWriter(Staging(Remote(), "staging"), "curated", "t")
+    writer.write(pa.table({"k": range(30), "_source_file": pa.array(["a"] * 30).dictionary_encode()}), ["k"])
+    with pytest.raises(OSError, match="upload failed"):
+        writer.close()

@@ -7,6 +7,8 @@ import uuid
 
 import pytest
 
+from lakewright.engines.local import LocalEngine
+from lakewright.errors import StorageError
 from tests.commands import after, lakewright
 from tests.lakes import TrialLake
 
@@ -36,12 +38,27 @@ def writes(made):
     return [each[:3] for each in made if not is_read(*each)]
 
 
-def test_a_small_file_takes_one_request(lake, requests):
+@pytest.mark.parametrize("is_local", [True, False])
+def test_a_small_file_takes_one_request_wherever_tasks_run(lake, requests, monkeypatch, is_local):
+    monkeypatch.setattr(LocalEngine, "is_local", is_local)
     lake.put({f"t/{n}.csv": f"n\n{n}\n" for n in range(10)} | {"t/z.csv.gz": gzip.compress(b"n\n10\n")})
     requests()
     assert lake.run().ok
     assert [method for _, method, path, *_ in requests() if "/raw/t/" in path] == ["GET"] * 11
     assert sorted(lake.column("n")) == list(range(11))
+
+
+def test_a_query_reads_only_its_partitions_and_names_a_part_that_is_gone(lake, requests):
+    lake.configure(partition_by=["k"])
+    lake.load({"t/a.csv": "k,n\na,1\nb,2\n"})
+    assert [method for _, method, *_ in requests()].count("DELETE") == 1  # the lease
+    assert lake.query("SELECT n FROM t WHERE k = 'b'").to_pylist() == [{"n": 2}]
+    assert {
+        (method, "Db/" in path or "=b/" in path) for _, method, path, *_ in requests() if "curated" in path
+    } == {("GET", True)}
+    lake.storage.delete(lake.parts()[:1])
+    with pytest.raises(StorageError, match="k=a"):
+        lake.query("SELECT sum(n) FROM t")
 
 
 def test_an_idle_run_writes_nothing(lake, requests):

@@ -23,15 +23,19 @@ def inspect(
         Path, typer.Argument(metavar="FILE", help="Within a lake, its settings apply.", show_default=False)
     ],
     rows: Annotated[int, typer.Option("--rows", "-n", min=0, help="How many rows to show.")] = 5,
+    whole: Annotated[
+        bool, typer.Option("--all", help="Read all of a large file, not only its start.")
+    ] = False,
 ) -> None:
     """Show how a file would be read: its dialect, header, names, types and first rows."""
-    inspection = api.inspect(file, rows)
+    inspection = api.inspect(file, rows, whole)
     out = console()
     for table in inspection.tables:
         out.print(plain(f"{file}{f' [{table.sheet}]' if table.sheet else ''} → table {table.table}", "bold"))
         for fact, value in table.facts.items():
             bullet(out, f"{fact}:", value, "dim")
-        bullet(out, "rows:", f"{table.rows_read:,}, with {table.rows_quarantined:,} for quarantine", "dim")
+        label = "rows:" if inspection.is_whole else "rows looked at:"
+        bullet(out, label, f"{table.rows_read:,}, with {table.rows_quarantined:,} for quarantine", "dim")
         if table.outline:
             outline = ((str(row.line), row.role, row.rule, _start_of(row.text)) for row in table.outline)
             out.print(Text(), grid(("Line", "Taken for", "Rule", "Text"), outline), sep="\n")

@@ -172,7 +172,11 @@ def _open_zip(source: Source) -> Iterator[zipfile.ZipFile]:
 
 def _is_workbook(source: Source) -> bool:
     with _open_zip(source) as archive:
-        parts = _part_names(archive)
+        return holds_workbook(archive)
+
+
+def holds_workbook(archive: zipfile.ZipFile) -> bool:
+    parts = _part_names(archive)
     return not _WORKBOOK_PARTS.isdisjoint(parts) or parts >= _OPENDOCUMENT_PARTS
 
 

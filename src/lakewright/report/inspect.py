@@ -1,6 +1,7 @@
 """Show how one file would be read, by converting it into a scratch folder."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,12 +13,14 @@ from lakewright.convert import quarantine
 from lakewright.convert.parquet import PartFile, StagedPart, Staging, conform
 from lakewright.convert.splits import Split, source_of
 from lakewright.convert.task import ConvertTask, WritePlan, convert
-from lakewright.errors import SourceError, UsageError
+from lakewright.diagnostics import Code
+from lakewright.errors import LakewrightError, SourceError, UsageError
 from lakewright.infer.plan import PlanInput, TablePlan
 from lakewright.infer.planner import make_plan
 from lakewright.infer.profile import FileProfile, SheetProfile
 from lakewright.read.formats import read_sheets
 from lakewright.read.sheet import Sheet
+from lakewright.report.excerpt import write_excerpt
 from lakewright.schema.contract import Contract, walk
 from lakewright.schema.types import describe_unit
 from lakewright.settings.load import read_settings
@@ -67,12 +70,26 @@ class Inspection:
     file: str
     tables: Sequence[InspectedTable]
     notes: Sequence[str]
+    is_whole: bool = True
+    """If not, all of this is about the file's start."""
 
 
-def inspect_file(file: Path, rows: int) -> Inspection:
+def inspect_file(file: Path, rows: int, whole: bool) -> Inspection:
     if not file.is_file():
         raise UsageError("is not a file on this disk", str(file))
     source, plan_input = _place(file.absolute())
+    # What is refused may be so for the cut, so then the whole file has the last word.
+    with TemporaryDirectory() as scratch, suppress(LakewrightError):
+        excerpt = Path(scratch, "excerpt")
+        if not whole and write_excerpt(file, excerpt, plan_input.settings_of(plan_input.folder)):
+            found = _inspect(excerpt, source, plan_input, rows)
+            if found.tables:
+                notes = [*found.notes, str(Code.ONLY_START_INSPECTED())]
+                return Inspection(str(file), found.tables, notes, is_whole=False)
+    return _inspect(file, source, plan_input, rows)
+
+
+def _inspect(file: Path, source: str, plan_input: PlanInput, rows: int) -> Inspection:
     split = Split(source, file.absolute().as_posix(), file.stat().st_size)
     disk = LocalFileSystem()
     with TemporaryDirectory() as scratch:
