@@ -172,7 +172,7 @@ def test_an_older_row_of_a_key_is_judged_when_it_comes_back(lake, way):
     elif way == "correction":
         lake.put({"t/2.csv": "id,qty\n2,1\n"})
     else:
-        lake.configure(expectations=[POSITIVE])
+        lake.configure(key=[], expectations=[POSITIVE])
     assert "such as -1" in said(lake.load({"t/4.csv": "id,qty\n4,1\n"}))
 
 

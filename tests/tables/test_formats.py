@@ -97,7 +97,7 @@ def test_a_key_can_be_set_and_removed_after_the_sources_have_expired(lake, table
     lake.remove(*FILES)
     lake.configure(table_format=table_format, key=["k"])
     assert (lake.run().ok, numbers(lake)) == (True, [2, 3])
-    lake.configure(table_format=table_format)
+    lake.configure(table_format=table_format, key=[])
     assert (lake.run().ok, numbers(lake)) == (True, [1, 2, 3])
 
 
