@@ -463,9 +463,9 @@ class Code(Enum):
         _ways_out(("If it replaces that file", _FORGET_OTHER), ("If both count", _ACCEPT)),
     )
     OVERLAP = (
-        "{share} of its rows are also in {other} ({other_share} of that file), so they would count twice",
+        "{share} of its rows are also in {others:list 8} ({other_share}), so they would count twice",
         _ways_out(
-            ("If it is a new version of that file", _FORGET_OTHER),
+            ("If it replaces {replaced:list}{loss}", _FORGET_OTHER),
             ("If a column identifies a record, keep the newest row of each", _setting("key: [{key}]")),
             _LATEST,
             _PATH_COLUMNS,
@@ -496,6 +496,17 @@ class Code(Enum):
     OVERWRITTEN_BY_OTHER_RECORDS = (
         "has hardly any {column} of the {loaded:,} rows of {other} that it would replace",
         _OVERWRITE,
+    )
+    OVERWRITTEN_BY_LATER_RECORDS = (
+        "has moved on in {column}, like a rolling export, so some of its {loaded:,} old rows would be lost",
+        _ways_out(
+            (
+                "If it is a rolling export, keep the older records and the newest row of each, with both",
+                _setting("on_overwrite: add") + "\n    key: [{key}]",
+            ),
+            ("If it is meant to replace them", _ACCEPT),
+            ("If new content always replaces the old", _setting("on_overwrite: replace")),
+        ),
     )
     OVERWRITTEN_BY_DUPLICATE = (
         "now has the same content as {original}, so it would only take rows away",

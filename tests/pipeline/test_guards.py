@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from datetime import date, timedelta
 from random import Random
 
 import pytest
@@ -61,14 +62,93 @@ def test_a_file_that_repeats_rows_is_refused_also_after_the_other_has_left(lake,
     assert ids(lake) == list(FORTY)
 
 
+def sales(days, first=0):
+    """Rows without an id, 40 on each day."""
+    lines = (
+        f"item {n},{date(2026, 1, 1) + timedelta(day)}\n" for day in days for n in range(first, first + 40)
+    )
+    return "item,day\n" + "".join(lines)
+
+
+def tickets(numbers):
+    return "subject,ticket_id\n" + "".join(f"help,T{n}\n" for n in numbers)
+
+
+SMALL_OVERLAPS = {
+    "one row": (orders([7]), orders(FORTY)),
+    "two rows": (orders([1, 2]), orders([2, 3])),
+    "a row without an id": ("name,city\nAnn,Oslo\n", "name,city\nBo,Rome\nAnn,Oslo\n"),
+    "the last id": (orders(range(5000)), orders(range(4999, 9000))),
+    "a stray id": (orders(range(5000)), orders([*range(5000, 9000), 3000])),
+    "the last day": (sales(range(60)), sales(range(59, 120))),
+    "ids of text": (tickets(range(600)), tickets(range(599, 1200))),
+    "within a large file": (tickets([5, 7000, 19_000]), tickets(range(20_000))),
+}
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("case", SMALL_OVERLAPS)
+def test_an_overlap_of_few_rows_is_refused_where_it_is_no_chance(lake, case, step):
+    first, second = SMALL_OVERLAPS[case][::step]
+    lake.load({"t/a.csv": first})
+    assert codes(lake.load({"t/b.csv": second})) == {"t/b.csv": "overlap"}
+
+
 @pytest.mark.parametrize(
-    "other",
-    [orders(range(39, 80)), orders(range(38, 80)), orders(FORTY, "paid"), orders(range(41, 81))],
-    ids=["two rows", "under a tenth", "other values", "other ids"],
+    ("first", "second"),
+    [
+        (orders(FORTY), orders(FORTY, "paid")),
+        (orders(FORTY), orders(range(41, 81))),
+        (orders(FORTY), orders(FORTY, "paid").replace("\n5,paid", "\n5,new")),
+        ("account,eur\nRent,1200\nTravel,310\n", "account,eur\nRent,1200\nSoftware,1500\n"),
+        (sales(range(60)), sales(range(59, 120), first=39)),
+        (tickets(range(20_000)), tickets([5, *range(30_000, 30_040)]).replace("help", "other")),
+    ],
+    ids=[
+        "other values",
+        "other ids",
+        "numbered anew",
+        "rent again",
+        "a day in two files",
+        "beside a large file",
+    ],
 )
-def test_a_file_that_repeats_too_few_loads(lake, other):
-    lake.load({"t/jan.csv": orders(FORTY)})
-    assert lake.load({"t/next.csv": other}).ok
+def test_a_file_that_repeats_no_row_or_one_by_chance_loads(lake, first, second):
+    lake.load({"t/a.csv": first})
+    assert lake.load({"t/b.csv": second}).ok
+
+
+def test_all_overlapped_files_are_named_and_only_those_that_it_holds_are_to_be_forgotten(lake):
+    lake.load(
+        {f"t/{n}.csv": orders([2 * n, 2 * n + 1]) for n in range(12)} | {"t/z.csv": orders(range(24, 60))}
+    )
+    (refusal,) = lake.load({"t/all.csv": orders(range(25))}).refusals
+    values = refusal.diagnostic.values
+    assert values["others"] == [*(f"t/{n}.csv" for n in range(12)), "t/z.csv"]
+    assert shlex.split(values["other_argument"]) == values["others"][:-1]
+    lake.forget(*values["others"][:-1])
+    assert "If it replaces t/z.csv, which loses 35 rows that it lacks" in said(lake.run())
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "key"),
+    [
+        (orders(FORTY), orders(range(2, 42)), ["id"]),
+        (orders([1, 2]), orders([2, 3]), ["id"]),
+        (orders(range(5000)), orders(range(1, 5001)), ["id"]),
+        (tickets(FORTY), tickets(range(4, 44)), ["ticket_id"]),
+        (sales(range(7)), sales(range(1, 8)), ["item", "day"]),
+    ],
+    ids=["ids", "two rows", "large", "ids of text", "days"],
+)
+def test_a_rolling_export_under_one_name_loses_no_older_row(lake, first, second, key):
+    lake.load({"t/export.csv": first})
+    (refusal,) = lake.load({"t/export.csv": second}).refusals
+    assert refusal.code == "overwritten_by_later_records"
+    assert refusal.diagnostic.values["key"] == (key[0] if len(key) == 1 else "COLUMN")
+    lake.configure(on_overwrite="add", key=key)
+    assert lake.run().ok
+    assert len(lake.rows()) == len({*first.splitlines(), *second.splitlines()}) - 1
 
 
 def test_of_two_that_arrive_together_the_later_is_refused(any_lake):
@@ -101,8 +181,7 @@ def test_large_files_are_judged_by_a_sample(lake):
     assert (refusal.file, share.split()[0]) == ("t/b.csv", "about")
     assert 25 <= int(share.split()[1][:-1]) <= 35
     stored = json.loads(lake.storage.read("_lakewright/summaries/t.json"))["sources"]["t/a.csv"]
-    (sample,) = stored["samples"].values()
-    assert len(sample["hashes"]) < 12 * samples.SAMPLE_SIZE
+    assert max(len(each["hashes"]) for each in stored["samples"].values()) < 12 * samples.SAMPLE_SIZE
 
 
 def test_nested_rows_of_every_type_are_compared(lake):
@@ -231,10 +310,20 @@ def test_the_same_rows_on_another_day_are_refused_however_few_but_no_rows_are_fi
         (orders(range(1, 20)), "overwritten_by_fewer_rows"),
         (orders(range(38, 81)), "overwritten_by_other_records"),
         (orders(range(1, 21)), None),
-        (orders(range(37, 81)), None),
+        (orders(range(37, 81)), "overwritten_by_later_records"),
+        (orders(range(1, 81)), None),
+        (orders(FORTY).replace("\n1,", "\n41,"), None),
         (orders(FORTY, "paid"), None),
     ],
-    ids=["under half", "other records", "half", "a tenth is left", "every row corrected"],
+    ids=[
+        "under half",
+        "other records",
+        "half",
+        "a tenth is left",
+        "more rows",
+        "an id corrected",
+        "every row corrected",
+    ],
 )
 def test_new_content_replaces_unless_that_looks_like_a_loss(lake, content, code):
     lake.load({"t/jan.csv": orders(FORTY)})
@@ -247,7 +336,7 @@ def test_new_content_replaces_unless_that_looks_like_a_loss(lake, content, code)
 @pytest.mark.parametrize(
     ("name", "settings", "rows"),
     [
-        ("t/a.csv", {}, 20),
+        ("t/a.csv", {}, 2),
         ("t/a.keyed.csv", {}, 40),
         ("t/a.csv", {"on_overwrite": "replace"}, 40),
         ("t/a.csv", {"mode": "mirror"}, 40),

@@ -3,8 +3,9 @@
 import zlib
 from array import array
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -19,12 +20,22 @@ _LARGEST_HASH = 2**64 - 1
 _MULTIPLIERS = (0xBF58476D1CE4E5B9, 0x94D049BB133111EB)  # those of SplitMix64
 
 
+class Window(NamedTuple):
+    """The rows whose value in a column of integers, dates or times lies between two others, or on one."""
+
+    column: str
+    least: int
+    greatest: int
+
+
 @dataclass(frozen=True)
 class SampleTask:
     input: Input
     update: TableUpdate
     sources: frozenset[str]
     columns: tuple[str, ...]
+    windows: Mapping[str, Window] = field(default_factory=dict)
+    """The only rows to look at, for the sources that have one."""
 
 
 class Range(NamedTuple):
@@ -51,13 +62,27 @@ class RowSample:
     filled: frozenset[str]
     """The columns that have a value in any row."""
 
-    @property
+    @cached_property
     def limit(self) -> int:
         return max(self.counts) if len(self.counts) >= SAMPLE_SIZE else _LARGEST_HASH
 
     @property
     def is_whole(self) -> bool:
         return len(self.counts) < SAMPLE_SIZE
+
+    @property
+    def scale(self) -> float:
+        """About how many rows each of its own stands for."""
+        return _LARGEST_HASH / self.limit
+
+    @cached_property
+    def size(self) -> int:
+        return sum(self.counts.values())
+
+    @cached_property
+    def repeated(self) -> float:
+        """The share of the rows that equal another."""
+        return sum(n for n in self.counts.values() if n > 1) / self.size
 
     def merged(self, other: "RowSample") -> "RowSample":
         counts = Counter(self.counts)
@@ -70,12 +95,20 @@ class RowSample:
         return {key: count for key, count in self.counts.items() if key <= limit}
 
 
+class Matches(NamedTuple):
+    """How often each of some hashes occurs."""
+
+    counts: Counter[int]
+
+    def merged(self, other: "Matches") -> "Matches":
+        return Matches(self.counts + other.counts)
+
+
 def value_ranges(task: SampleTask) -> dict[str, Range]:
     """Return the range of the task's one column, by source."""
     ranges: dict[str, Range] = {}
     for batch, runs in _batches(task):
-        column = batch.column(task.columns[0])
-        values = column.view(pa.int32()) if column.type == pa.date32() else column.cast(pa.int64())
+        values = _in_order(batch.column(task.columns[0]))
         for source, start, length in runs:
             own = values.slice(start, length)
             ends = pc.min_max(own)
@@ -102,10 +135,30 @@ def row_samples(task: SampleTask) -> dict[str, RowSample]:
     return samples
 
 
+def matching_rows(wanted: pa.Array, task: SampleTask) -> dict[str, Matches]:
+    """Count the rows that have one of the wanted hashes, by source."""
+    found: dict[str, Counter[int]] = {}
+    for batch, runs in _batches(task):
+        hashes = _hash_all([batch.column(name) for name in task.columns], batch.num_rows)
+        is_wanted = pc.is_in(hashes, wanted)
+        for source, start, length in runs:
+            keys, counts = pc.value_counts(
+                hashes.slice(start, length).filter(is_wanted.slice(start, length))
+            ).flatten()
+            found.setdefault(source, Counter()).update(
+                dict(zip(keys.to_pylist(), counts.to_pylist(), strict=True))
+            )
+    return {source: Matches(counts) for source, counts in found.items()}
+
+
+def _in_order(column: pa.Array) -> pa.Array:
+    return (column.view(pa.int32()) if column.type == pa.date32() else column).cast(pa.int64())
+
+
 def _batches(task: SampleTask) -> Iterator[tuple[pa.RecordBatch, list[tuple[str, int, int]]]]:
     """Give each batch with its runs of rows from one wanted source: the source, the start and the length."""
-    names = {*task.columns, SOURCE_COLUMN}
-    schema = pa.schema(field for field in task.update.after.schema if field.name in names)
+    names = {*task.columns, *(each.column for each in task.windows.values()), SOURCE_COLUMN}
+    schema = pa.schema(each for each in task.update.after.schema if each.name in names)
     for batch in input_rows(task.input, task.update, schema):
         sources = batch.column(SOURCE_COLUMN)
         runs = pc.run_end_encode(sources.indices)
@@ -114,10 +167,18 @@ def _batches(task: SampleTask) -> Iterator[tuple[pa.RecordBatch, list[tuple[str,
             pairwise([0, *runs.run_ends.to_pylist()]),
             strict=True,
         )
-        if wanted := [
-            (source, start, end - start) for source, (start, end) in spans if source in task.sources
-        ]:
+        wanted = [(source, start, end - start) for source, (start, end) in spans if source in task.sources]
+        if wanted and not task.windows:
             yield batch, wanted
+        for source, start, length in wanted if task.windows else ():
+            rows = batch.slice(start, length)
+            if window := task.windows.get(source):
+                values = _in_order(rows.column(window.column))
+                rows = rows.filter(
+                    pc.and_(pc.greater_equal(values, window.least), pc.less_equal(values, window.greatest))
+                )
+            if len(rows):
+                yield rows, [(source, 0, len(rows))]
 
 
 def _hash_all(columns: list[pa.Array], rows: int) -> pa.Array:

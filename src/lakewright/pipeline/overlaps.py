@@ -1,0 +1,201 @@
+"""Tell which files repeat each other's rows more than chance explains.
+
+Samples show a large overlap. A small one counts if it is where rows would come twice: in the whole of a much
+smaller file, in the ids or dates at which one file ends and the next begins, or under the same ids.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import pairwise
+
+import pyarrow as pa
+
+from lakewright.convert.samples import (
+    Range,
+    RowSample,
+    Window,
+    matching_rows,
+    row_samples,
+)
+from lakewright.pipeline.table_rows import Summaries, TableRows
+
+FEWEST_SHARED = 3
+_SHARE = 0.1
+_MOST = 0.5
+_MUCH_LARGER = 10
+_HOLDERS_COMPARED = 8
+_PAIRS_COMPARED = 1000
+_COLUMNS_TRIED_FIRST = 3
+
+_Pair = tuple[str, str]
+
+
+def overlapping_pairs(
+    order: Sequence[str],
+    samples: Mapping[str, RowSample],
+    new: Collection[str],
+    judged: Collection[str],
+    small: Mapping[_Pair, float] | None = None,
+) -> Iterator[tuple[str, dict[str, float]]]:
+    """Give each new file that overlaps earlier ones which pass, with the rows that it shares with each.
+
+    One of each pair must be in `judged`. `small` has the overlaps that the samples do not show.
+    """
+    known: dict[str, dict[str, float]] = {}
+    for (first, second), rows in (small or {}).items():
+        known.setdefault(first, {})[second] = known.setdefault(second, {})[first] = rows
+    holders: dict[int, list[str]] = {}
+    passed: dict[str, int] = {}
+    for place, source in enumerate(order):
+        sample = samples[source]
+        if source in new:
+            found = {other: rows for other, rows in known.get(source, {}).items() if other in passed}
+            met = [other for other in _met(sample, holders) if source in judged or other in judged]
+            if found or any(_shared_rows(sample, samples[other]) for other in met[:_HOLDERS_COMPARED]):
+                found = {
+                    other: rows for other in met if (rows := _shared_rows(sample, samples[other]))
+                } | found
+                yield source, {other: found[other] for other in sorted(found, key=passed.__getitem__)}
+                continue
+        passed[source] = place
+        for row in sample.counts:
+            holders.setdefault(row, []).append(source)
+
+
+def small_overlaps(
+    table: TableRows, cache: Summaries, samples: Mapping[str, RowSample], new: Collection[str]
+) -> dict[_Pair, float]:
+    """Return the pairs of files that share few rows, but not by chance, with the number of those."""
+    found = _under_the_same_ids(table, cache, samples, new) | _within_larger_files(table, samples, new)
+    for column in table.advancing_columns:
+        found = _at_the_edges(table, cache.ranges(samples, column), column, samples, new) | found
+    return found
+
+
+def _met(sample: RowSample, holders: Mapping[int, list[str]]) -> list[str]:
+    """Return the files that hold rows of a sample, and first the one that holds most."""
+    rows = sample.counts.keys() & holders.keys()
+    met = Counter(other for row in rows for other in holders[row][-_HOLDERS_COMPARED:])
+    return [other for other, _ in met.most_common()]
+
+
+def _compared(first: RowSample, second: RowSample) -> tuple[int, int, float]:
+    """Return the rows that two samples share, the fewer of their rows, and how many each row stands for."""
+    limit = min(first.limit, second.limit)
+    own, other = first.up_to(limit), second.up_to(limit)
+    coarser = first if first.limit == limit else second
+    return _in_both(own, other), min(sum(own.values()), sum(other.values())), coarser.scale
+
+
+def _in_both(own: Mapping[int, int], other: Mapping[int, int]) -> int:
+    return sum(min(count, other.get(key, 0)) for key, count in own.items())
+
+
+def _shared_rows(first: RowSample, second: RowSample) -> float:
+    """Return about how many rows two files share, or 0 if their samples show no overlap."""
+    shared, rows, scale = _compared(first, second)
+    is_enough = shared >= FEWEST_SHARED or (shared == rows > 0 and first.is_whole and second.is_whole)
+    return shared * scale if is_enough and _is_unnatural(shared, rows, _SHARE, first, second) else 0
+
+
+def _is_unnatural(shared: int, rows: int, least: float, *files: RowSample) -> bool:
+    """Rows that repeat within a file meet their like in another file about as often, give or take chance."""
+    natural = max(each.repeated for each in files)
+    chance = 3 * math.sqrt(3 * natural * (1 - natural) / rows)
+    return shared / rows >= natural + max(least, chance)
+
+
+def _under_the_same_ids(
+    table: TableRows, cache: Summaries, samples: Mapping[str, RowSample], new: Collection[str]
+) -> dict[_Pair, float]:
+    """Find files in which each id occurs once, and most ids that both have come with the same row."""
+    if table.id_column is None:
+        return {}
+    holders: dict[int, list[str]] = {}
+    pairs: list[_Pair] = []
+    most = max(_HOLDERS_COMPARED, _PAIRS_COMPARED // len(new))
+    for source in sorted((each for each in samples if not samples[each].repeated), key=new.__contains__):
+        if source in new:
+            pairs += [(source, other) for other in _met(samples[source], holders)[:most]]
+        for row in samples[source].counts:
+            holders.setdefault(row, []).append(source)
+    ids = cache.samples({source for pair in pairs for source in pair}, [table.id_column])
+    found = {}
+    for first, second in pairs:
+        if not ids[first].repeated and not ids[second].repeated:
+            shared, _, scale = _compared(samples[first], samples[second])
+            if shared >= _MOST * _compared(ids[first], ids[second])[0] and shared:
+                found[first, second] = shared * scale
+    return found
+
+
+def _within_larger_files(
+    table: TableRows, samples: Mapping[str, RowSample], new: Collection[str]
+) -> dict[_Pair, float]:
+    """Find files that overlap a much larger one, whose sample holds too few of their rows."""
+    arrived = samples.keys() & new
+    pairs = {
+        (small, large): None
+        for large in samples
+        if not samples[large].is_whole
+        for small in (samples if large in new else arrived)
+        if _MUCH_LARGER * table.rows[small] <= table.rows[large]
+    }
+    return {
+        pair: shared * own.scale
+        for pair, own, shared in _looked_up(table, pairs)
+        if shared >= min(FEWEST_SHARED, own.size)
+        if _is_unnatural(shared, own.size, _SHARE, own, samples[pair[1]])
+    }
+
+
+def _at_the_edges(
+    table: TableRows,
+    ranges: Mapping[str, Range],
+    column: str,
+    samples: Mapping[str, RowSample],
+    new: Collection[str],
+) -> dict[_Pair, float]:
+    """Find neighbours whose ids or dates meet narrowly, if one has mostly the other's rows there."""
+    spans = sorted((a, b, source) for source, (a, b, _) in ranges.items() if a is not None and b is not None)
+    windows: dict[_Pair, Window] = {}
+    for (start, end, first), (least, greatest, second) in pairwise(spans):
+        window = Window(column, least, min(end, greatest))
+        longest = max(end - start, greatest - least)
+        is_narrow = 0 <= window.greatest - least <= _MOST * longest and longest > 0
+        both = samples[first], samples[second]
+        may_share = not all(each.is_whole for each in both) or both[0].counts.keys() & both[1].counts.keys()
+        if is_narrow and may_share and (first in new or second in new):
+            windows[first, second] = window
+    return {
+        pair: shared * own.scale
+        for pairs in (windows, {(second, first): each for (first, second), each in windows.items()})
+        for pair, own, shared in _looked_up(table, pairs)
+        if _is_unnatural(shared, own.size, _MOST, own, samples[pair[0]], samples[pair[1]])
+    }
+
+
+def _looked_up(table: TableRows, pairs: Mapping[_Pair, Window | None]) -> list[tuple[_Pair, RowSample, int]]:
+    """Seek a sample of each pair's first file among all rows of the second, within any window.
+
+    Return the pairs that share rows, with the sample and the number of its rows that were found.
+    """
+    names = sorted((field.name for field in table.fields), key=lambda name: name != table.id_column)
+    found: list[tuple[_Pair, RowSample, int]] = []
+    # A few columns clear most pairs, for far less reading.
+    for columns in dict.fromkeys([tuple(names[:_COLUMNS_TRIED_FIRST]), tuple(names)]):
+        sought, searched = ({pair[side]: each for pair, each in pairs.items() if each} for side in (0, 1))
+        own = table.summarise(row_samples, {first for first, _ in pairs}, columns, sought)
+        wanted = pa.array({row for each in own.values() for row in each.counts}, pa.uint64())
+        others = {second for first, second in pairs if first in own}
+        matches = table.summarise(partial(matching_rows, wanted), others, columns, searched)
+        found = [
+            ((first, second), own[first], shared)
+            for first, second in pairs
+            if first in own and second in matches
+            if (shared := _in_both(own[first].counts, matches[second].counts))
+        ]
+        pairs = {pair: pairs[pair] for pair, _, _ in found}
+    return found
