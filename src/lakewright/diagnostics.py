@@ -95,6 +95,10 @@ _EXPORT_AGAIN = "Export or copy the file again."
 _CORRECT = (
     "correct the line and run again, or if the column is really text, set `types: {{{column}: string}}`"
 )
+_IF_RENAMED = (
+    "If they are one, set `rename: {{{column}: {dropped}}}`. "
+    "If not, name the new column under drop or mask, or under types to publish it."
+)
 _ACCEPT = "lakewright run {lake} --accept {file_argument}"
 _FORGET_OTHER = "lakewright forget {lake} {other_argument}"
 
@@ -537,7 +541,7 @@ class Code(Enum):
     )
     MAY_HOLD_DROPPED_COLUMN = (
         "it lacks the dropped column {dropped} but brings {column}",
-        "Name the new column under drop, rename or types.",
+        _IF_RENAMED,
     )
     PATH_DOES_NOT_MATCH = (
         "its path does not match path_columns, {pattern!r}, in exactly one way",
@@ -689,7 +693,11 @@ class Code(Enum):
     MASKED = "masked: {mask}"
     MAY_HOLD_MASKED_COLUMN = (
         "it lacks the masked column {dropped} but brings {column}",
-        "Name the new column under mask, drop, rename or types.",
+        _IF_RENAMED,
+    )
+    MAY_HOLD_ERASED_COLUMN = (
+        "it lacks the column {dropped}, by which a person was erased, but brings {column}",
+        _IF_RENAMED,
     )
     MASK_ON_KEY = (
         "masked like this, {column} cannot tell which row is a key's newest",
@@ -710,6 +718,12 @@ class Code(Enum):
     ERASE_PART_MISSING = "{path} is missing", "Run the lake to restore it, and erase again."
     COPIES_IN_OLD_VERSIONS = (
         "in the bucket's old versions, if it keeps any, and in Athena's results, until they expire"
+    )
+    COPIES_IN_COLUMN = "in column {column}, in {rows:count other row}", "erase by that column too"
+    COPIES_IN_TABLES = "perhaps in {tables:list 9}, with a column of the same name", "erase there too"
+    COPIES_UNDER_OTHER_HASHES = (
+        "perhaps in rows that spell it otherwise, as a hash hides that",
+        "run with --rebuild before you delete the files in raw/",
     )
     COPIES_IN_DYNAMODB = "in DynamoDB until the next `lakewright profiles load`, and in its backups"
 

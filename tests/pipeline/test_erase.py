@@ -336,3 +336,46 @@ def test_an_erased_value_stays_out_in_any_spelling_once_its_column_loses_its_typ
     lake.configure(**change)
     assert (lake.run().ok, ids(lake)) == (True, [2])
     assert (lake.load({"t/b.csv": f"id;n\n3;{spelt}\n"}).ok, ids(lake)) == (True, [2])
+
+
+def test_a_name_goes_in_any_case_spacing_or_encoding_but_a_code_only_as_written(lake):
+    lake.configure(types={"qty": "int"})
+    names = ["JÖRG ROTH", "Jörg  Roth", "Jo\u0308rg Roth", "Jörg Rothe"]
+    rows = "".join(f"{n},{name},aB{n},1\n9,{name},x,lots\n" for n, name in enumerate(names))
+    broken = '{"id": 5, "name": "Eve", "code": "Ab3"}\n{"id": 6, "name": "J\\u00f6rg Roth",\n{"id": 7}\n'
+    lake.load({"t/a.csv": f"id,name,code,qty\n{rows}", "t/b.jsonl": broken})
+    lake.erase("t", "name", "Jörg Roth")
+    assert lake.erase("t", "code", "Ab3").rows == 1
+    for _ in range(2):
+        assert (ids(lake), len(lake.quarantined())) == ([3, 7], 1)
+        lake.run(rebuild=True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "column", "value"), [({}, "born", "2001-02-23"), ({"mask": {"email": "hash"}}, "email", ANN)]
+)
+def test_quarantine_keeps_no_text_in_which_the_value_could_hide(lake, settings, column, value):
+    lake.configure(types={"qty": "int"}, **settings)
+    rows = f"{ANN};Smithson;23.02.2001;x\n{ANN};Smithson;23.02.2001;1;1\n{ANN.upper()};Smithson;23.2.2001;1\n"
+    lake.load({"t/a.csv": f"email;name;born;qty\nbo;Bo;25.03.1999;1\n{rows}"})
+    lake.erase("t", column, value)
+    for _ in range(2):
+        assert lake.traces("Smithson") == []
+        lake.run(rebuild=True)
+
+
+def test_a_renamed_header_does_not_bring_an_erased_person_back(lake):
+    lake.load({"t/a.csv": PEOPLE})
+    lake.erase("t", "email", "bo@example.org")
+    (refusal,) = lake.load({"t/b.csv": "id,mail,qty\n5,bo@example.org,1\n6,cy@example.org,1\n"}).refusals
+    assert "`rename: {mail: email}`" in refusal.message
+    lake.configure(rename={"mail": "email"})
+    assert (lake.run().ok, ids(lake), lake.traces("bo@example.org")) == (True, [1, 3, 4, 6], [])
+
+
+def test_the_receipt_names_other_columns_and_tables_that_may_have_the_person(lake):
+    lake.load({"t/a.csv": PEOPLE, "t/b.csv": f"id,mail,qty\n5,{ANN},1\n", "u/a.csv": PEOPLE})
+    column, table = lake.erase("t", "email", ANN).other_copies
+    assert column.startswith("in column mail, in 1 other row")
+    assert table.startswith("perhaps in u,")
+    assert lake.erase("u", "email", ANN).other_copies == ()

@@ -128,3 +128,12 @@ def test_a_key_whose_files_are_all_there_is_hashed_as_they_spell_it(lake):
     lake.load({"t/a.csv": "k,v\n10.5,1\n"})
     lake.configure(key=["k"], mask={"k": "hash"})
     assert (lake.run().ok, lake.column("k")) == (True, [hashed("10.5")])
+
+
+@pytest.mark.parametrize("good", ["3,bo,1\n", ""])
+def test_a_masked_value_in_the_wrong_cell_reaches_neither_quarantine_nor_a_refusal(lake, good):
+    lake.configure(mask={"email": "redact"})
+    lake.load({"t/a.csv": "id,email,qty\n1,al,1\n"})
+    report = lake.load({"t/b.csv": f"id,email,qty\n{good}2,7,eve@example.org\n"})
+    assert len(report.refusals) + len(lake.quarantined()) == 1
+    assert lake.traces("eve@example.org") == []

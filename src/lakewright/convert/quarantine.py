@@ -53,7 +53,9 @@ def without_values(columns: dict[str, pa.Array]) -> dict[str, pa.Array]:
 
 def traces(rows: pa.RecordBatch, erasures: Sequence[Erasure]) -> list[Trace]:
     """Say of each stored row whether it holds an erased value. Its columns are not known, so any counts."""
-    return [trace_in(erasures, text) for text in rows["row_text"].to_pylist()]
+    least = Trace.DOUBTFUL if any(each.hides_in_text for each in erasures) else Trace.NONE
+    texts = rows["row_text"].to_pylist()
+    return [max(trace_in(erasures, text), least) if text else Trace.NONE for text in texts]
 
 
 def without_traces(rows: pa.RecordBatch, erasures: Sequence[Erasure]) -> pa.RecordBatch:

@@ -16,8 +16,8 @@ from lakewright.convert.parquet import ROW_GROUP_BYTES, PartWriter, StagedPart, 
 from lakewright.convert.project import project
 from lakewright.convert.quarantine import QuarantinedRow
 from lakewright.convert.splits import Split, SplitReader
-from lakewright.diagnostics import Diagnostic
-from lakewright.infer.erasures import Trace, erased_rows, trace_in
+from lakewright.diagnostics import Code, Diagnostic
+from lakewright.infer.erasures import DISTINCTIVE_LENGTH, Trace, erased_rows, trace_in
 from lakewright.infer.plan import Plan, PlanInput, Projection, SheetId
 from lakewright.infer.planner import make_plan
 from lakewright.infer.profile import FileProfile, SheetProfile
@@ -241,15 +241,17 @@ class _Task:
         self.result.erased.update(batch.sheet_at(index).id for index in erased)
         is_secret = bool(plan_input.settings_of(projection.table).secret_columns)
         rows = []
-        unread = [(each.sheet, bad, is_secret) for each in batch.blocks for bad in each.block.bad_rows]
+        is_unsafe = is_secret or any(each.hides_in_text for each in erasures)
+        unread = [(each.sheet, bad, is_unsafe) for each in batch.blocks for bad in each.block.bad_rows]
         unfit = {index: error for index, error in errors.items() if index not in erased}
         for sheet, bad, is_withheld in (*unread, *_as_bad_rows(batch, projection, unfit)):
             trace = trace_in(erasures, bad.text)
             if trace == Trace.CERTAIN:
                 self.result.erased[sheet.id] += 1
                 continue
-            why = RowError(bad.column, bad.reason.without_examples() if trace else bad.reason)
-            text = None if trace or is_withheld else bad.text
+            is_telling = trace or (is_secret and _may_be_misplaced(bad.reason))
+            why = RowError(bad.column, bad.reason.without_examples() if is_telling else bad.reason)
+            text = None if is_telling or is_withheld else bad.text
             rows.append(self._quarantined(sheet, bad.line, why, text, bad.footer))
         return typed, erased.union(errors), sorted(rows, key=lambda row: (row.source, row.line))
 
@@ -268,6 +270,11 @@ class _Task:
         if (zone, table) not in self.writers:
             self.writers[zone, table] = PartWriter(self._task.staging, zone, table, not self._task.is_alone)
         return self.writers[zone, table]
+
+
+def _may_be_misplaced(reason: Diagnostic) -> bool:
+    """Say whether a value that does not fit could be a secret from another column, and no mere typo."""
+    return reason.is_a(Code.WRONG_TYPE) and len(reason.values["example"]) >= DISTINCTIVE_LENGTH
 
 
 def _as_bad_rows(

@@ -1,6 +1,7 @@
 """Recognise erased values by their salted hashes, in a row's columns or in its bare text."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -21,7 +22,9 @@ from lakewright.settings.model import TableSettings
 from lakewright.values.casting import Target
 
 _WORD = re.compile(r"\w+(?:[.@+-]\w+)*")
-_DISTINCTIVE_LENGTH = 6
+_DIGIT, _SPACES = re.compile(r"\d"), re.compile(r"[ \t\xa0]+")
+_JSON_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
+DISTINCTIVE_LENGTH = 6
 _SEPARATOR = "\x1f"
 _AS_STORED = TableSettings()
 
@@ -66,6 +69,8 @@ class Erasure:
     """Of the values to look for in bare text. Keys are not looked for there."""
     has_masked_keys: bool = False
     """It knows some keys only as `mask` hashed them."""
+    hides_in_text: bool = False
+    """A row's bare text may not show its values, as the column is masked or they have many spellings."""
     targets: tuple[Target | None, ...] = ()
     """How each column was read when it last had a type, to know its values in any spelling after that."""
 
@@ -74,8 +79,8 @@ class Erasure:
         return frozenset(self.digests)
 
     def with_values(self, texts: Collection[str], is_sought_in_text: bool) -> "Erasure":
-        digests = tuple(sorted(self._known.union(map(self._digest, texts))))
-        lengths = {len(text.strip()) for text in texts if is_sought_in_text}
+        digests = tuple(sorted(self._known.union(self._digest(_folded(text)) for text in texts)))
+        lengths = {len(_tidy(text)) for text in texts if is_sought_in_text}
         return replace(self, digests=digests, lengths=tuple(sorted(lengths.union(self.lengths))))
 
     def with_types_of(self, contract: Contract, settings: TableSettings) -> "Erasure":
@@ -116,8 +121,7 @@ class Erasure:
             for leaf, target in zip_longest(leaves, targets)
         ]
         texts = pc.dictionary_encode(joined_texts(values))
-        known, digest = self._known, self._digest
-        is_erased = pa.array([digest(text) in known for text in texts.dictionary.to_pylist()], pa.bool_())
+        is_erased = pa.array(map(self.knows, texts.dictionary.to_pylist()), pa.bool_())
         positions = pc.indices_nonzero(is_erased.take(texts.indices))
         return list(reduce(lambda inner, outer: outer.take(inner), leaves[0].parents, positions).to_pylist())
 
@@ -125,16 +129,44 @@ class Erasure:
         """Look for its values as whole words, so that ann@x.org is not found in jo.ann@x.org."""
         if not self.lengths:
             return Trace.NONE
+        unescaped = _JSON_ESCAPE.sub(lambda match: chr(int(match[1], 16)), text)
+        return max(map(self._trace_in, {text, _tidy(unescaped)}))
+
+    def _trace_in(self, text: str) -> Trace:
         inside = set(chain.from_iterable(range(w.start() + 1, w.end()) for w in _WORD.finditer(text)))
         edges = {position for position in range(len(text) + 1) if position not in inside}
         pieces = (text[start : start + n] for start in edges for n in self.lengths if start + n in edges)
-        longest = max((len(each.strip()) for each in pieces if self._digest(each) in self._known), default=0)
-        return Trace((longest > 0) + (longest >= _DISTINCTIVE_LENGTH))
+        longest = max((len(each.strip()) for each in pieces if self.knows(each)), default=0)
+        return Trace((longest > 0) + (longest >= DISTINCTIVE_LENGTH))
+
+    def knows(self, text: str) -> bool:
+        if self._digest(folded := _folded(text)) in self._known:
+            return True
+        # An erasure of 0.3.0 knows a name only as it was written.
+        written = text.strip().lower() if "@" in text else text.strip()
+        return written != folded and self._digest(written) in self._known
 
     def _digest(self, text: str) -> str:
-        """Spaces around a value do not count, nor does the case of an email address."""
-        plain = text.strip().lower() if "@" in text else text.strip()
-        return sha256((self.salt + plain).encode(errors="replace")).hexdigest()[:24]
+        return sha256((self.salt + text).encode(errors="replace")).hexdigest()[:24]
+
+
+def _tidy(text: str) -> str:
+    """Leave out what does not show: extra spaces, and how an accent is encoded."""
+    text = text.strip()
+    if text.isascii() and "  " not in text and "\t" not in text:
+        return text
+    return unicodedata.normalize("NFC", _SPACES.sub(" ", text))
+
+
+def _folded(text: str) -> str:
+    """The case of a name or an address does not count. That of a code with digits may tell two apart."""
+    return _tidy(text).lower() if "@" in text or not _DIGIT.search(text) else _tidy(text)
+
+
+def other_cases(text: str) -> set[str]:
+    """Return the usual ways to write a value whose case does not count."""
+    cases = {text.lower(), text.upper(), text.title(), text.capitalize()}
+    return {each for each in cases if _folded(each) == _folded(text)}
 
 
 def erased_rows(erasures: Iterable[Erasure], columns: Mapping[str, pa.Array] | pa.RecordBatch) -> set[int]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from lakewright import limits
 from lakewright.diagnostics import Code, Diagnostic
 from lakewright.infer.columns import ColumnResolver, ResolvedColumn
+from lakewright.infer.erasures import Erasure
 from lakewright.infer.plan import PlanInput, SheetId
 from lakewright.infer.profile import SheetProfile, representatives
 from lakewright.infer.routing import by_table
@@ -23,7 +24,8 @@ def mismatches(
     refused = {} if plan_input.combines_sheets else dict(_clashing_worksheets(sheets))
     for table, own in by_table(plan_input, sheets)[0].items():
         contract = replace(plan_input.contracts.get(table, Contract()), provisional=False)
-        for sheet, why in _SchemaCheck(table, contract, plan_input.settings_of(table), own).failures(reread):
+        check = _SchemaCheck(table, contract, plan_input.settings_of(table), own)
+        for sheet, why in check.failures(reread, plan_input.erasures_of(table)):
             refused.setdefault(sheet.source, why.within(sheet.label))
     return refused
 
@@ -57,7 +59,9 @@ class _SchemaCheck:
                 paths[sheet].append(column.path)
         self._columns = {sheet: paths[first.id] for sheet, first in self._representatives.items()}
 
-    def failures(self, reread: Collection[str]) -> Iterator[tuple[SheetProfile, Diagnostic]]:
+    def failures(
+        self, reread: Collection[str], erasures: Sequence[Erasure]
+    ) -> Iterator[tuple[SheetProfile, Diagnostic]]:
         """Check the sheets in order. The columns of one that passes count as known for the next."""
         known = {column.path for column in self._resolved if column.stored and not column.dropped}
         known.update(
@@ -66,7 +70,9 @@ class _SchemaCheck:
         if not known and self._columns:
             # A new table starts from the commonest columns, so that one stray file cannot shut out the rest.
             known.update(Counter(map(frozenset, self._columns.values())).most_common(1)[0][0])
-        suspects = dict(self._may_hold_dropped_columns(self._resolved))
+        erased = {".".join(step.name for step in path) for each in erasures for path in each.columns}
+        erased |= {self._settings.rename.get(name, name) for name in erased}
+        suspects = dict(self._may_hold_dropped_columns(self._resolved, erased))
         for sheet in self._sheets:
             columns = self._columns[sheet.id]
             if sheet.source not in reread and (
@@ -99,15 +105,18 @@ class _SchemaCheck:
         return None
 
     def _may_hold_dropped_columns(
-        self, columns: Sequence[ResolvedColumn]
+        self, columns: Sequence[ResolvedColumn], erased: Collection[str]
     ) -> Iterator[tuple[SheetId, Diagnostic]]:
         """Find new columns that never stood beside a secret one, and so may be it under another name."""
         for column in columns:
-            yield from self._may_hold_dropped_columns(column.fields)
-        for dropped in (column for column in columns if column.dropped or column.mask):
+            yield from self._may_hold_dropped_columns(column.fields, erased)
+        for dropped in (
+            column for column in columns if column.dropped or column.mask or column.path in erased
+        ):
             for column in columns:
                 is_known = column.stored or column.dropped or column.mask or column.path in self._named
                 if not is_known and column.incoming.keys().isdisjoint(dropped.incoming):
-                    code = Code.MAY_HOLD_DROPPED_COLUMN if dropped.dropped else Code.MAY_HOLD_MASKED_COLUMN
+                    code = Code.MAY_HOLD_MASKED_COLUMN if dropped.mask else Code.MAY_HOLD_ERASED_COLUMN
+                    code = Code.MAY_HOLD_DROPPED_COLUMN if dropped.dropped else code
                     why = code(dropped=dropped.path, column=column.path)
                     yield from ((sheet, why) for sheet in column.incoming)

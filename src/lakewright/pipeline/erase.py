@@ -6,14 +6,23 @@ from dataclasses import replace
 from secrets import token_hex
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lakewright.catalog.link import is_on_s3
 from lakewright.convert import quarantine
 from lakewright.convert.rewrite import TableUpdate
-from lakewright.diagnostics import Code
+from lakewright.diagnostics import Code, Diagnostic
 from lakewright.engines.choice import open_engine
 from lakewright.errors import HeldBackError, UsageError
-from lakewright.infer.erasures import ErasedField, Erasure, Trace, erased_rows, joined_texts
+from lakewright.infer.erasures import (
+    DISTINCTIVE_LENGTH,
+    ErasedField,
+    Erasure,
+    Trace,
+    erased_rows,
+    joined_texts,
+    other_cases,
+)
 from lakewright.infer.nodes import Node
 from lakewright.infer.spelling import standard_spelling
 from lakewright.model import Receipt, TableRun
@@ -87,8 +96,12 @@ class _Search:
         self._storage, self._ledger, self.table, self._column = storage, ledger, table, column
         self._record = ledger.tables[table]
         self._contract = self._record.loaded_contract.contract()
-        spellings = _spellings(f"{table}.{column}", _column(self._contract, table, column), value)
-        self.erasures = [self._erasure([column]).with_values(spellings, is_sought_in_text=True)]
+        self._value, self._found = value, _column(self._contract, table, column)
+        spellings = _spellings(f"{table}.{column}", self._found, value)
+        kind = replace(self._found, lists=0).arrow_type
+        hides = bool(self._found.mask) or not (kind == pa.string() or pa.types.is_integer(kind))
+        erasure = self._erasure([column]).with_values(spellings, is_sought_in_text=True)
+        self.erasures = [replace(erasure, hides_in_text=hides)]
         if self._record.keying and (keys := self._keys(key := self._record.keying.key)):
             start = self.erasures.pop() if key == (column,) else self._erasure(key)
             if key != (column,) and any(each.mask for each in self._contract.columns if each.name in key):
@@ -122,10 +135,42 @@ class _Search:
             raw_files=tuple(sorted(holding)),
             raw_files_not_searched=tuple(sorted(set(unread).difference(holding))),
             other_copies=(
+                *map(str, self._other_places()),
                 *([str(Code.COPIES_IN_OLD_VERSIONS())] if is_on_s3(storage) else []),
                 *([str(Code.COPIES_IN_DYNAMODB())] if self.table in FIXED_TABLES else []),
             ),
         )
+
+    def _other_places(self) -> Iterator[Diagnostic]:
+        """Say where else in the lake the person is, or may be."""
+        for column, rows in self._in_other_columns().items():
+            yield Code.COPIES_IN_COLUMN(column=column, rows=rows)
+        ledgers = (read_ledger(self._storage, folder) for folder in ledger_folders(self._storage))
+        tables = [
+            name
+            for ledger in ledgers
+            if not ledger.model and self._column != "id"  # Each table has ids of its own.
+            for name, table in ledger.loaded_tables.items()
+            if name != self.table
+            and not any(each.table == name for each in ledger.erasures if each.knows(self._value))
+            if any(each.name == self._column for each in table.contract.contract().published)
+        ]
+        if tables:
+            yield Code.COPIES_IN_TABLES(tables=sorted(tables))
+        if self._found.mask:
+            yield Code.COPIES_UNDER_OTHER_HASHES()
+
+    def _in_other_columns(self) -> Counter[str]:
+        """Count the rows that stay and have the value in another column, as under a former header."""
+        value, rows = self._value.strip().lower(), Counter[str]()
+        names = {each.name for each in self._contract.published if each.arrow_type == pa.string()}
+        parts = (part for part in self._record.loaded_parts if part.zone != QUARANTINE)
+        for batch in self._batches(parts, names | self._names()) if len(value) >= DISTINCTIVE_LENGTH else ():
+            for name in names.intersection(batch.schema.names) - {self._column}:
+                texts = pc.utf8_lower(pc.utf8_trim_whitespace(batch[name].cast(pa.string())))
+                if len(found := batch.filter(pc.equal(texts, value))):
+                    rows[name] += len(found) - len(erased_rows(self.erasures, found))
+        return +rows
 
     def _erasure(self, paths: Sequence[str]) -> Erasure:
         """Go on with an earlier erasure in these columns, so that a load hashes each value only once."""
@@ -204,7 +249,7 @@ def _spellings(place: str, column: Column, value: str) -> set[str]:
         raise UsageError("is redacted, so its values cannot be told apart", place, "Erase by another column.")
     if column.mask:
         check_key(key := read_key(), place, column)
-        spellings = [value, value.strip(), *([value.strip().lower()] if "@" in value else [])]
+        spellings = [value, value.strip(), *other_cases(value.strip())]
         if target := Target.of(column.type, column.type.votes.unanimous, None):
             spellings += standard_spelling(Node(given, TableSettings()), target).to_pylist()
         return {value, *Mask(key).apply(pa.array(spellings)).to_pylist()}

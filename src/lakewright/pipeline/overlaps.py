@@ -68,6 +68,7 @@ def small_overlaps(
     table: TableRows, cache: Summaries, samples: Mapping[str, RowSample], new: Collection[str]
 ) -> dict[_Pair, float]:
     """Return the pairs of files that share few rows, but not by chance, with the number of those."""
+    samples = {source: each for source, each in samples.items() if _has_records(each)}
     found = _under_the_same_ids(table, cache, samples, new) | _within_larger_files(table, samples, new)
     for column in table.advancing_columns:
         found = _at_the_edges(table, cache.ranges(samples, column), column, samples, new) | found
@@ -96,8 +97,14 @@ def _in_both(own: Mapping[int, int], other: Mapping[int, int]) -> int:
 def _shared_rows(first: RowSample, second: RowSample) -> float:
     """Return about how many rows two files share, or 0 if their samples show no overlap."""
     shared, rows, scale = _compared(first, second)
-    is_enough = shared >= FEWEST_SHARED or (shared == rows > 0 and first.is_whole and second.is_whole)
+    is_all = shared == rows > 0 and all(each.is_whole and _has_records(each) for each in (first, second))
+    is_enough = shared >= FEWEST_SHARED or is_all
     return shared * scale if is_enough and _is_unnatural(shared, rows, _SHARE, first, second) else 0
+
+
+def _has_records(sample: RowSample) -> bool:
+    """A lone value may well come twice."""
+    return len(sample.filled) > 1
 
 
 def _is_unnatural(shared: int, rows: int, least: float, *files: RowSample) -> bool:
