@@ -198,7 +198,9 @@ def test_an_edited_contract_is_applied(lake):
 def test_a_sheet_keeps_the_table_that_it_has(lake):
     staff, roles = [["id", "name"], [1, "a"]], [["role", "n"], ["cook", 2]]
     lake.load({"t/1.xlsx": workbook(Staff=staff, Roles=roles), "u/1.csv": "id,name\n0,z\n"})
-    lake.load({"t/2.xlsx": workbook(STAFF=staff), "u/2.xlsx": workbook(Staff=staff, Roles=roles)})
+    lake.load(
+        {"t/2.xlsx": workbook(STAFF=[staff[0], [2, "b"]]), "u/2.xlsx": workbook(Staff=staff, Roles=roles)}
+    )
     counts = {
         table: len(lake.rows(table)) for table in ("t", "t_staff", "t_roles", "u", "u_staff", "u_roles")
     }
