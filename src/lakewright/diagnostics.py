@@ -107,11 +107,12 @@ def _setting(line: str) -> str:
     return f"{line}    # in lakewright.yaml, under tables, {{table}}"
 
 
-def _ways_out(*ways: tuple[str, str]) -> str:
+def _ways_out(*ways: tuple[str, str], lead: str = "Choose one:") -> str:
     """Word a fix as a choice, with each command or setting on a line of its own."""
-    return "Choose one:" + "".join(f"\n{when}:\n    {line}" for when, line in ways)
+    return lead + "".join(f"\n{when}:\n    {line}" for when, line in ways)
 
 
+_KEY = "If a column identifies a record, keep the newest row of each", _setting("key: [{key}]")
 _LATEST = (
     "If each file is the whole table, keep only the last and drop all other rows",
     _setting("mode: latest"),
@@ -470,11 +471,15 @@ class Code(Enum):
         "{share} of its rows are also in {others:list 8} ({other_share}), so they would count twice",
         _ways_out(
             ("If it replaces {replaced:list}{loss}", _FORGET_OTHER),
-            ("If a column identifies a record, keep the newest row of each", _setting("key: [{key}]")),
+            _KEY,
             _LATEST,
             _PATH_COLUMNS,
             ("If the rows really occur twice", _ACCEPT),
         ),
+    )
+    SMALL_OVERLAP = (
+        "it repeats {about}{rows:count row} of {others:list 8}, which would count twice",
+        _ways_out(_KEY, ("If the rows really occur twice", _ACCEPT), lead="Take them out, or choose one:"),
     )
     MEMBERS_OVERLAP = (
         "{share} of the rows of its member {member} are also in {first}, so they would count twice",
@@ -572,7 +577,7 @@ class Code(Enum):
     )
     KEY_COLUMN_UNUSABLE = (
         "{setting} names {column}, which this table lacks, drops, or has as a nested column",
-        "Name a plain column, or set `key: []` for this table.",
+        "Name a plain column. If the table needs no key and only inherits one, give it `key: []`.",
     )
     KEY_REMOVED = (
         "its `key` is no longer set, which would bring back {rows:count row} that newer ones replaced",
@@ -635,6 +640,10 @@ class Code(Enum):
     WRONG_TOTAL = "a total in it is not the sum of its rows, so some may be missing or changed"
     MISSING_COLUMNS = "no column {columns:list}, which is left null"
     MAY_BE_RENAMED = "{new} stands where {old} did", "if they are one, set `rename: {{{new}: {old}}}`"
+    SHEETS_ALIKE = (
+        "its worksheets have the same columns, but feed separate tables: {tables:list}",
+        "if they are one, set `combine_sheets: true` for {folder}",
+    )
     FOLDER_KEY_SHADOWED = "its own column {column} is used, not its path's"
     KEY_IS_TEXT_IN_ATHENA = "{column} is text in Athena, as one of its partitions is null"
     MICROSECONDS_IN_ATHENA = "Athena has {columns:list} as a bigint of {unit}"
@@ -646,7 +655,7 @@ class Code(Enum):
     TEXT_IN_A_CALL = (
         "there is no function {call}",
         "VARCHAR is text. If that column should hold numbers or dates, correct its stray values and run "
-        "with --rebuild, or give it a type under types.",
+        "again, with --rebuild if they were many, or give it a type under types.",
     )
     MODEL_IS_NO_QUERY = "must be one SELECT and nothing else", "The file's name is the table's."
     MODEL_NOT_UTF8 = "is not in UTF-8", "Save it as UTF-8."

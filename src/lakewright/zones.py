@@ -76,7 +76,7 @@ def folder_keys(source: str) -> dict[str, str | None]:
 
 def check_path_pattern(pattern: str) -> str:
     """Raise ValueError unless a `path_columns` pattern names each of its columns once, apart from others."""
-    names = _path_names(pattern)
+    names = pattern_columns(pattern)
     if not names or not pattern.count("{") == pattern.count("}") == len(names):
         raise ValueError("needs names of columns in braces, as in stock_{day}.csv")
     if len(set(names)) < len(names):
@@ -104,7 +104,7 @@ def path_keys(source: str, pattern: str | None, member: str | None = None) -> di
     return folder_keys(source) | (path_columns(source, pattern, member) or {})
 
 
-def _path_names(pattern: str) -> list[str]:
+def pattern_columns(pattern: str) -> list[str]:
     return [token[1] for token in _PATH_TOKEN.finditer(pattern) if token[1]]
 
 
@@ -114,7 +114,7 @@ def _match_path(path: str, pattern: str) -> dict[str, str] | None:
     cuts = {match.groups() for match in matches if match}
     dates = {cut: sum(bool(_WHOLE_DATE.fullmatch(value)) for value in cut) for cut in cuts}
     best = [cut for cut in cuts if dates[cut] == max(dates.values())]
-    return dict(zip(_path_names(pattern), best[0], strict=True)) if len(best) == 1 else None
+    return dict(zip(pattern_columns(pattern), best[0], strict=True)) if len(best) == 1 else None
 
 
 @lru_cache

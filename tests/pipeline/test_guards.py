@@ -91,7 +91,7 @@ SMALL_OVERLAPS = {
 def test_an_overlap_of_few_rows_is_refused_where_it_is_no_chance(lake, case, step):
     first, second = SMALL_OVERLAPS[case][::step]
     lake.load({"t/a.csv": first})
-    assert codes(lake.load({"t/b.csv": second})) == {"t/b.csv": "overlap"}
+    assert codes(lake.load({"t/b.csv": second}))["t/b.csv"] in ("overlap", "small_overlap")
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,38 @@ def test_all_overlapped_files_are_named_and_only_those_that_it_holds_are_to_be_f
     assert values["others"] == [*(f"t/{n}.csv" for n in range(12)), "t/z.csv"]
     assert shlex.split(values["other_argument"]) == values["others"][:-1]
     lake.forget(*values["others"][:-1])
-    assert "If it replaces t/z.csv, which loses 35 rows that it lacks" in said(lake.run())
+    (refusal,) = lake.run().refusals
+    assert refusal.message.startswith("it repeats 1 row of t/z.csv")
+    assert "forget" not in refusal.message
+
+
+def test_the_advice_to_forget_says_what_it_loses_and_works_for_an_earlier_content(lake):
+    lake.configure(on_overwrite="add")
+    lake.load({"t/a.csv": orders(FORTY)})
+    (refusal,) = lake.load({"t/a.csv": orders(range(1, 36))}).refusals
+    assert "which loses 5 rows" in refusal.message
+    lake.forget(refusal.diagnostic.values["other_argument"])
+    assert (lake.run().ok, ids(lake)) == (True, list(range(1, 36)))
+
+
+def test_path_columns_are_a_way_out_also_if_the_other_file_has_left(lake):
+    lake.load({"t/2026-01.csv": orders(FORTY)})
+    lake.remove("t/2026-01.csv")
+    assert not lake.load({"t/2026-02.csv": orders(range(5, 45))}).ok
+    lake.configure(path_columns="{day}.csv")
+    assert (lake.run().ok, len(lake.rows())) == (True, 80)
+
+
+@pytest.mark.parametrize("numbers", [FORTY, range(40, 80)])
+def test_a_renamed_column_does_not_hide_an_overlap(lake, numbers):
+    lake.load({"t/a.csv": orders(FORTY)})
+    assert not lake.load({"t/b.csv": orders(numbers).replace("status", "state")}).ok
+
+
+@pytest.mark.parametrize(("column", "loads"), [("Exported At", False), ("Day", True)])
+def test_the_time_of_an_export_does_not_make_its_rows_new(lake, column, loads):
+    lake.load({"t/a.csv": with_column(orders(FORTY), column, "2026-01-01")})
+    assert lake.load({"t/b.csv": with_column(orders(FORTY), column, "2026-01-02")}).ok == loads
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
 import json
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 import pytest
@@ -228,3 +228,15 @@ def test_a_crash_anywhere_in_a_build_is_finished_by_the_next_run(tmp_path):
         if not has_crashed:
             break
     assert at > 9
+
+
+def test_a_model_that_reads_the_clock_is_built_again_each_day(lake, monkeypatch):
+    class Tomorrow(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return datetime.now(tz) + timedelta(days=1)
+
+    lake.model(recent="SELECT current_date AS day", fixed="SELECT 1 AS n")
+    lake.run()
+    monkeypatch.setattr("lakewright.pipeline.models.datetime", Tomorrow)
+    assert [[run.table for run in lake.run().tables if run.is_built] for _ in range(2)] == [["recent"], []]

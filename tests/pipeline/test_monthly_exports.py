@@ -125,3 +125,27 @@ def test_a_wrong_query_is_explained_without_the_engines_jargon(lake, sql, words)
     lake.load({"t/a.csv": export(1)})
     with pytest.raises(UsageError, match=words):
         lake.query(sql)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["Jan", "Feb", "Mar", "April"],
+        ["December 2025", "January 2026", "februar_2026"],
+        ["30 Jan 2026", "2 Feb 2026", "Feb 10, 2026"],
+        ["2025 Dec", "2026 Jan", "2026 Feb"],
+    ],
+)
+def test_files_that_are_named_for_months_go_by_the_calendar(lake, names):
+    lake.configure(key=["id"])
+    lake.load({f"t/Stock {name}.csv": f"id,qty\n1,{n}\n" for n, name in enumerate(names)})
+    assert lake.column("qty") == [len(names) - 1]
+
+
+def test_a_new_worksheet_with_the_same_columns_is_not_split_off_in_silence(lake):
+    jan, feb = ([["account", "eur"], ["Rent", eur]] for eur in (1200, 1250))
+    lake.load({"t/costs.xlsx": workbook(Jan=jan)})
+    assert "set `combine_sheets: true` for t" in said(lake.load({"t/costs.xlsx": workbook(Jan=jan, Feb=feb)}))
+    lake.configure(combine_sheets=True)
+    assert said(lake.run()) == "removed, as nothing feeds it"
+    assert lake.column("eur") == [1200, 1250]

@@ -4,7 +4,7 @@ import json
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import reduce
+from functools import partial, reduce
 from itertools import islice
 from typing import Any
 
@@ -16,17 +16,20 @@ from lakewright.errors import HeldBackError
 from lakewright.pipeline.attempt import Attempt
 from lakewright.pipeline.overlaps import FEWEST_SHARED, overlapping_pairs, small_overlaps
 from lakewright.pipeline.table_rows import Summaries, TableRows
+from lakewright.schema.names import identity
 from lakewright.settings.keys import is_keyed
 from lakewright.sources.deliveries import in_order
 from lakewright.sources.names import Content, keyed_name, natural_order
 from lakewright.sources.rules import ways_out_values
 from lakewright.words import counted
+from lakewright.zones import pattern_columns
 
 _SHARE = 0.1
 _FEW_ROWS = 20
 _DISTINCT_SHARE = 0.95
 _COLUMNS_COMPARED = 30
 _LAYOUTS_COMPARED = 4
+_LAYOUT_PAIRS = 1000
 
 _Refusals = Iterator[tuple[str, Diagnostic]]
 
@@ -114,34 +117,52 @@ def _oldest_first(attempt: Attempt, sources: Collection[str]) -> list[str]:
 
 
 def _overlaps(attempt: Attempt, table: TableRows, new: Collection[str]) -> _Refusals:
-    """Refuse new files that overlap in all columns, or else in all those that one of two files fills."""
+    """Refuse new files that overlap in all columns, or else in those that both of two files fill."""
     if len(table.rows) < 2:
         return
     cache, columns = Summaries(attempt, table), [field.name for field in table.fields]
     samples = cache.samples(cache.suspects(new), columns)
     order = _oldest_first(attempt, samples)
-    small = small_overlaps(table, cache, samples, new)
-    found = dict(overlapping_pairs(order, samples, new, judged=samples, small=small))
-    for layout in _narrower_layouts([samples[source].filled for source in order]):
-        wider = [source for source in order if samples[source].filled >= layout]
-        if not found and any(source in new for source in wider):
-            narrow = cache.samples(wider, [name for name in columns if name in layout])
-            exact = {source for source in wider if samples[source].filled == layout}
-            found = dict(overlapping_pairs(wider, narrow, new, judged=exact))
+    found = dict(overlapping_pairs(order, samples, new, small_overlaps(table, cache, samples, new, columns)))
+    filled, pattern = {each: samples[each].filled for each in order}, table.settings.path_columns
+    for layout in _common_layouts(list(filled.values())):
+        wider = [source for source in order if filled[source] >= layout]
+        # Rows that were carried over lack the columns from paths, which tell the files apart.
+        lacks_paths = pattern and not set(map(identity, layout)) >= set(
+            map(identity, pattern_columns(pattern))
+        )
+        if not found and not lacks_paths and any(source in new for source in wider):
+            common = [name for name in columns if name in layout]
+            narrow, is_judged = cache.samples(wider, common), partial(_have_in_common, filled, layout)
+            small = small_overlaps(table, cache, narrow, new, common)
+            found = dict(overlapping_pairs(wider, narrow, new, small, is_judged))
     cache.save()
     key = _likely_key(table, table.rows.keys() - found.keys(), next(iter(found))) if found else ""
     for source, shared in found.items():
-        is_exact = all(samples[each].is_whole for each in (source, *shared))
-        yield source, _overlap(table, source, shared, key, "" if is_exact else "about ")
+        about = "" if all(samples[each].is_whole for each in (source, *shared)) else "about "
+        yield source, _overlap(attempt, table, source, shared, key, about)
 
 
-def _overlap(table: TableRows, source: str, shared: Mapping[str, float], key: str, about: str) -> Diagnostic:
+def _have_in_common(filled: Mapping[str, frozenset[str]], layout: frozenset[str], *sources: str) -> bool:
+    return frozenset.intersection(*(filled[source] for source in sources)) == layout
+
+
+def _overlap(
+    attempt: Attempt, table: TableRows, source: str, shared: Mapping[str, float], key: str, about: str
+) -> Diagnostic:
     """Name all files that one overlaps. Offer to forget those that it mostly holds, or else the first."""
     rows, both = table.rows, sum(shared.values())
+    if all(each < _SHARE * min(rows[source], rows[other]) for other, each in shared.items()):
+        values = ways_out_values(table.name, source, next(iter(shared)))
+        return Code.SMALL_OVERLAP(about=about, rows=round(both), others=list(shared), key=key, **values)
     shares = (min(both / each, 1) for each in (rows[source], sum(rows[other] for other in shared)))
     share, other_share = (f"{about}{each:.0%}" if each >= 0.01 else "under 1%" for each in shares)
     replaced = [other for other in shared if 2 * shared[other] >= rows[other]] or [next(iter(shared))]
     lost = round(sum(max(rows[other] - shared[other], 0) for other in replaced))
+    # A file's earlier content gets a name of its own only once the new is loaded.
+    names = shlex.join(
+        source if other == attempt.changes.renamed.get(source) else other for other in replaced
+    )
     return Code.OVERLAP(
         share=share,
         others=list(shared),
@@ -149,7 +170,7 @@ def _overlap(table: TableRows, source: str, shared: Mapping[str, float], key: st
         replaced=replaced,
         loss=f", which loses {about}{counted(lost, 'row')} that it lacks or has changed" if lost else "",
         key=key,
-        **ways_out_values(table.name, source, replaced[0]) | {"other_argument": shlex.join(replaced)},
+        **ways_out_values(table.name, source, replaced[0]) | {"other_argument": names},
     )
 
 
@@ -178,7 +199,7 @@ def _overlapping_members(attempt: Attempt, table: TableRows, new: Collection[str
     for archive in archives:
         samples = apart.summarise(row_samples, members[archive], columns)
         order = in_order({name: place for place, name in enumerate(sorted(samples, key=natural_order))})
-        for name, shared in islice(overlapping_pairs(order, samples, samples, judged=samples), 1):
+        for name, shared in islice(overlapping_pairs(order, samples, samples, {}), 1):
             other = next(iter(shared))
             first, second = (each.removeprefix(f"{archive}/") for each in (other, name))
             ways_out = ways_out_values(table.name, archive, archive)
@@ -192,11 +213,17 @@ def _overlapping_members(attempt: Attempt, table: TableRows, new: Collection[str
             )
 
 
-def _narrower_layouts(layouts: Sequence[frozenset[str]]) -> list[frozenset[str]]:
-    """Return the last few sets of filled columns that are part of another file's."""
+def _common_layouts(layouts: Sequence[frozenset[str]]) -> list[frozenset[str]]:
+    """Return the last few sets of columns that two unlike files fill: all of one, or most of each."""
     distinct = list(dict.fromkeys(reversed(layouts)))
-    narrower = (each for each in distinct if each and any(each < other for other in distinct))
-    return list(islice(narrower, _LAYOUTS_COMPARED))
+    common = (
+        both
+        for first in distinct
+        for second in distinct
+        if first != second and (both := first & second)
+        if both in (first, second) or 2 * len(both) > max(len(first), len(second))
+    )
+    return list(dict.fromkeys(islice(common, _LAYOUT_PAIRS)))[:_LAYOUTS_COMPARED]
 
 
 def _likely_key(table: TableRows, passing: Collection[str], refused: str) -> str:

@@ -1,7 +1,9 @@
 """Bring models up to date: each after its inputs, and only if they, its SQL or its settings have changed."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 
 from pyarrow import ArrowException
 
@@ -73,9 +75,17 @@ def holds_purged_values(storage: Storage, ledger: Ledger) -> bool:
     return any(read_ledger(storage, folder).purges != count for folder, count in purges.items())
 
 
+_CLOCK = re.compile(r"\b(?:current_date|current_timestamp|localtimestamp|(?:now|today)\s*\()", re.IGNORECASE)
+
+
 def definition_hash(settings: Settings, name: str, sql: str) -> str:
     own = settings.of(name).model_dump_json(include=set(MODEL_SETTINGS), exclude_defaults=True)
-    return short_hash([own, sql])
+    return short_hash([own, sql, *([f"{datetime.now(UTC):%F}"] if reads_the_clock(sql) else [])])
+
+
+def reads_the_clock(sql: str) -> bool:
+    """Say whether a query's result depends on the day, so that it is built again on each."""
+    return bool(_CLOCK.search(sql))
 
 
 def fingerprint(table: TableVersion) -> str:

@@ -1,12 +1,13 @@
 """Put into words what a run assumed, skipped and changed."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice, pairwise
 
 from lakewright.diagnostics import Code, Diagnostic
-from lakewright.infer.plan import Projection, SheetId, TablePlan
+from lakewright.infer.plan import Plan, Projection, SheetId, TablePlan
 from lakewright.infer.profile import SheetProfile
+from lakewright.infer.routing import headers_of
 from lakewright.model import Refusal
 from lakewright.schema.contract import Contract, walk
 from lakewright.schema.types import describe_unit
@@ -114,6 +115,9 @@ def _is_news(ledger: Ledger, source: str, record: FileRecord) -> bool:
 def schema_changes(before: Contract, after: Contract) -> Iterator[str]:
     if not before.columns:
         return
+    if not after.columns:
+        yield "removed, as nothing feeds it"
+        return
     old = {path: column for path, column in walk(before.columns) if not column.dropped}
     new = {path: column for path, column in walk(after.columns) if not column.dropped}
     homes = {heading.header: each.name for each in after.published for heading in each.headings}
@@ -174,6 +178,19 @@ def renamed_columns(
             if not any(old in other and new in other for other in layouts):
                 note = Code.MAY_BE_RENAMED(new=new, old=old)
                 yield from ((source, note) for source in sources)
+
+
+def alike_sheets(
+    folder: str, sheets: Iterable[SheetProfile], plan: Plan, new: Collection[str]
+) -> Iterator[_Said]:
+    """Suggest `combine_sheets` where a worksheet starts a new table with the columns of another."""
+    tables: dict[tuple[str, frozenset[str]], dict[str, None]] = {}
+    for sheet in sheets:
+        if sheet.worksheet is not None:
+            tables.setdefault((sheet.source, headers_of(sheet)), {})[plan.projections[sheet.id].table] = None
+    for (source, _), alike in tables.items():
+        if len(alike) > 1 and any(each in new for each in alike):
+            yield source, Code.SHEETS_ALIKE(tables=list(alike), folder=folder)
 
 
 def _replacements(usual: Sequence[str], names: Sequence[str]) -> Iterator[tuple[str, str]]:

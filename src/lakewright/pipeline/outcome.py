@@ -64,6 +64,9 @@ def conclude(attempt: Attempt, tables: Sequence[StagedTable], named_columns: tup
         if not each.sheets
         for note in each.notes or [Code.NO_ROWS()]
     ]
+    said += notes.alike_sheets(
+        ledger.folder, attempt.sheets, attempt.plan, records.keys() - ledger.tables.keys()
+    )
     changes = replace(changes, loads=_with_ambiguities(attempt))
     return _with_files(attempt.context, ledger, after, changes, [table.run for table in tables], said)
 

@@ -6,7 +6,7 @@ smaller file, in the ids or dates at which one file ends and the next begins, or
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 
@@ -30,29 +30,31 @@ _PAIRS_COMPARED = 1000
 _COLUMNS_TRIED_FIRST = 3
 
 _Pair = tuple[str, str]
+_LookUp = Callable[[Mapping[_Pair, Window | None]], list[tuple[_Pair, RowSample, int]]]
 
 
 def overlapping_pairs(
     order: Sequence[str],
     samples: Mapping[str, RowSample],
     new: Collection[str],
-    judged: Collection[str],
-    small: Mapping[_Pair, float] | None = None,
+    small: Mapping[_Pair, float],
+    is_judged: Callable[[str, str], bool] = lambda first, second: True,
 ) -> Iterator[tuple[str, dict[str, float]]]:
     """Give each new file that overlaps earlier ones which pass, with the rows that it shares with each.
 
-    One of each pair must be in `judged`. `small` has the overlaps that the samples do not show.
+    `small` has the overlaps that the samples do not show.
     """
     known: dict[str, dict[str, float]] = {}
-    for (first, second), rows in (small or {}).items():
-        known.setdefault(first, {})[second] = known.setdefault(second, {})[first] = rows
+    for (first, second), rows in small.items():
+        if is_judged(first, second):
+            known.setdefault(first, {})[second] = known.setdefault(second, {})[first] = rows
     holders: dict[int, list[str]] = {}
     passed: dict[str, int] = {}
     for place, source in enumerate(order):
         sample = samples[source]
         if source in new:
             found = {other: rows for other, rows in known.get(source, {}).items() if other in passed}
-            met = [other for other in _met(sample, holders) if source in judged or other in judged]
+            met = [other for other in _met(sample, holders) if is_judged(source, other)]
             if found or any(_shared_rows(sample, samples[other]) for other in met[:_HOLDERS_COMPARED]):
                 found = {
                     other: rows for other in met if (rows := _shared_rows(sample, samples[other]))
@@ -65,13 +67,20 @@ def overlapping_pairs(
 
 
 def small_overlaps(
-    table: TableRows, cache: Summaries, samples: Mapping[str, RowSample], new: Collection[str]
+    table: TableRows,
+    cache: Summaries,
+    samples: Mapping[str, RowSample],
+    new: Collection[str],
+    columns: Sequence[str],
 ) -> dict[_Pair, float]:
     """Return the pairs of files that share few rows, but not by chance, with the number of those."""
     samples = {source: each for source, each in samples.items() if _has_records(each)}
-    found = _under_the_same_ids(table, cache, samples, new) | _within_larger_files(table, samples, new)
-    for column in table.advancing_columns:
-        found = _at_the_edges(table, cache.ranges(samples, column), column, samples, new) | found
+    look_up = partial(_looked_up, table, sorted(columns, key=lambda name: name != table.id_column))
+    found = _within_larger_files(table.rows, samples, new, look_up)
+    if table.id_column in columns:
+        found = _under_the_same_ids(cache, [str(table.id_column)], samples, new) | found
+    for column in (each for each in table.advancing_columns if each in columns):
+        found = _at_the_edges(cache.ranges(samples, column), column, samples, new, look_up) | found
     return found
 
 
@@ -115,11 +124,9 @@ def _is_unnatural(shared: int, rows: int, least: float, *files: RowSample) -> bo
 
 
 def _under_the_same_ids(
-    table: TableRows, cache: Summaries, samples: Mapping[str, RowSample], new: Collection[str]
+    cache: Summaries, id_columns: Sequence[str], samples: Mapping[str, RowSample], new: Collection[str]
 ) -> dict[_Pair, float]:
     """Find files in which each id occurs once, and most ids that both have come with the same row."""
-    if table.id_column is None:
-        return {}
     holders: dict[int, list[str]] = {}
     pairs: list[_Pair] = []
     most = max(_HOLDERS_COMPARED, _PAIRS_COMPARED // len(new))
@@ -128,7 +135,7 @@ def _under_the_same_ids(
             pairs += [(source, other) for other in _met(samples[source], holders)[:most]]
         for row in samples[source].counts:
             holders.setdefault(row, []).append(source)
-    ids = cache.samples({source for pair in pairs for source in pair}, [table.id_column])
+    ids = cache.samples({source for pair in pairs for source in pair}, id_columns)
     found = {}
     for first, second in pairs:
         if not ids[first].repeated and not ids[second].repeated:
@@ -139,7 +146,7 @@ def _under_the_same_ids(
 
 
 def _within_larger_files(
-    table: TableRows, samples: Mapping[str, RowSample], new: Collection[str]
+    rows: Mapping[str, int], samples: Mapping[str, RowSample], new: Collection[str], look_up: _LookUp
 ) -> dict[_Pair, float]:
     """Find files that overlap a much larger one, whose sample holds too few of their rows."""
     arrived = samples.keys() & new
@@ -148,22 +155,22 @@ def _within_larger_files(
         for large in samples
         if not samples[large].is_whole
         for small in (samples if large in new else arrived)
-        if _MUCH_LARGER * table.rows[small] <= table.rows[large]
+        if _MUCH_LARGER * rows[small] <= rows[large]
     }
     return {
         pair: shared * own.scale
-        for pair, own, shared in _looked_up(table, pairs)
+        for pair, own, shared in look_up(pairs)
         if shared >= min(FEWEST_SHARED, own.size)
         if _is_unnatural(shared, own.size, _SHARE, own, samples[pair[1]])
     }
 
 
 def _at_the_edges(
-    table: TableRows,
     ranges: Mapping[str, Range],
     column: str,
     samples: Mapping[str, RowSample],
     new: Collection[str],
+    look_up: _LookUp,
 ) -> dict[_Pair, float]:
     """Find neighbours whose ids or dates meet narrowly, if one has mostly the other's rows there."""
     spans = sorted((a, b, source) for source, (a, b, _) in ranges.items() if a is not None and b is not None)
@@ -179,17 +186,18 @@ def _at_the_edges(
     return {
         pair: shared * own.scale
         for pairs in (windows, {(second, first): each for (first, second), each in windows.items()})
-        for pair, own, shared in _looked_up(table, pairs)
+        for pair, own, shared in look_up(pairs)
         if _is_unnatural(shared, own.size, _MOST, own, samples[pair[0]], samples[pair[1]])
     }
 
 
-def _looked_up(table: TableRows, pairs: Mapping[_Pair, Window | None]) -> list[tuple[_Pair, RowSample, int]]:
+def _looked_up(
+    table: TableRows, names: Sequence[str], pairs: Mapping[_Pair, Window | None]
+) -> list[tuple[_Pair, RowSample, int]]:
     """Seek a sample of each pair's first file among all rows of the second, within any window.
 
     Return the pairs that share rows, with the sample and the number of its rows that were found.
     """
-    names = sorted((field.name for field in table.fields), key=lambda name: name != table.id_column)
     found: list[tuple[_Pair, RowSample, int]] = []
     # A few columns clear most pairs, for far less reading.
     for columns in dict.fromkeys([tuple(names[:_COLUMNS_TRIED_FIRST]), tuple(names)]):

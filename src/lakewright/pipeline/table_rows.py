@@ -23,13 +23,14 @@ from lakewright.convert.samples import (
 )
 from lakewright.pipeline.attempt import Attempt
 from lakewright.pipeline.state import reading_hash
-from lakewright.schema.names import LOADED_AT_COLUMN, SOURCE_COLUMN, STAGING_COLUMNS
+from lakewright.schema.names import LOADED_AT_COLUMN, SOURCE_COLUMN, STAGING_COLUMNS, identity
 from lakewright.tables.summaries import SourceSummary, StoredSample, read_summaries, write_summaries
 from lakewright.tables.version import part_file
-from lakewright.zones import CURATED
+from lakewright.zones import CURATED, pattern_columns
 
 _RANGES_TRIED = 4
 _NAMED_AS_ID = re.compile(r"(?:^|_)(?:id|no|nr|number|key|ref|reference|uuid|guid)$")
+_NAMED_AS_STAMP = re.compile(r"(?:export|extract|download)(?:ed|ion)?_?(?:at|on|date|time|timestamp|ts)?")
 
 _Summary = TypeVar("_Summary", Range, RowSample, Matches)
 
@@ -41,6 +42,7 @@ class TableRows:
         self._engine, self.name, ledger = attempt.context.engine, name, attempt.state.ledger
         update = attempt.update(name)
         self._update = update = replace(update, renamed={}, removed=frozenset()) if before else update
+        self.settings = update.settings
         self._inputs: list[tuple[Input, Collection[str]]] = []
         self.rows: Counter[str] = Counter()
         """By source."""
@@ -54,12 +56,15 @@ class TableRows:
                 }
                 self._add(Input(part_file(attempt.context.storage, ledger, part), is_stored=True), rows)
         self.add_staged(attempt, () if before else attempt.output.parts)
+        from_paths = set(map(identity, pattern_columns(self.settings.path_columns or "")))
         # Where a row came from, and when, does not make it another row.
         self.fields = [
             field
             for field in update.after.schema
             if field.name not in (SOURCE_COLUMN, *STAGING_COLUMNS, LOADED_AT_COLUMN)
-        ]
+            if not (pa.types.is_temporal(field.type) and _NAMED_AS_STAMP.fullmatch(field.name))
+            or identity(field.name) in from_paths
+        ] or [update.after.schema.field(0)]
 
     @cached_property
     def id_column(self) -> str | None:

@@ -6,7 +6,13 @@ from dataclasses import dataclass, field
 from lakewright.errors import HeldBackError
 from lakewright.model import RunReport
 from lakewright.pipeline.context import Context
-from lakewright.pipeline.models import definition_hash, find_table, fingerprint, holds_purged_values
+from lakewright.pipeline.models import (
+    definition_hash,
+    find_table,
+    fingerprint,
+    holds_purged_values,
+    reads_the_clock,
+)
 from lakewright.report.model import Notice, Pending
 from lakewright.report.pending import PendingChanges
 from lakewright.sources.discover import Folder, Model
@@ -53,8 +59,8 @@ class _Judge:
             return f"{model.path} is gone, so the next run removes it"
         if not (ledger.tables and ledger.model):
             return f"{model.path} is not built yet"
-        if ledger.settings != definition_hash(settings, model.name, model.read_sql(storage)):
-            return f"{model.path} or its settings have changed"
+        if ledger.settings != definition_hash(settings, model.name, sql := model.read_sql(storage)):
+            return f"{model.path}{', the date' if reads_the_clock(sql) else ''} or its settings have changed"
         if ledger.intent or missing_parts(storage, ledger, model.name):
             return "its last publish is unfinished, or a part is missing"
         for name, known in ledger.model.inputs.items():

@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from lakewright.schema.names import identity
+from lakewright.settings.date_formats import MONTHS
 from lakewright.zones import folder_keys, path_columns
 
 _COPY_MARK = re.compile(r"\(\d+\)|(?<![a-z])(?:copy(?: of)?|kopie|copie|copia|bak|backup)(?![a-z])(?: \d+)?")
@@ -12,6 +13,10 @@ _CORRECTION_MARK = re.compile(r"(?<![a-z])(?:corrected|revised|amended|korrigier
 _COMPRESSION = re.compile(r"\.(?:gz|bz2|zst|xz)\Z", re.IGNORECASE)
 _ENDINGS = re.compile(r"(?:\.[a-z]\w{0,6})+\Z")
 _WITHIN_ARCHIVE = re.compile(r"(.*?\.(?:zip|tgz|tar(?:\.\w+)?))/(.+)", re.IGNORECASE)
+_SPELT_DATE = re.compile(
+    rf"(?<![^\W_])(?:(?P<before>\d\d?)[-_. ]*)?(?P<month>{'|'.join(MONTHS)})(?![^\W\d_])"
+    r"(?:[-_. ]*(?P<after>\d\d?)(?!\d))?(?:[-_., ]*(?P<year>\d{4})(?!\d))?"
+)
 _KEYED_NAME = re.compile(r"([^/]+)\.keyed\b[^/]*\Z")
 
 
@@ -46,9 +51,15 @@ class Content(NamedTuple):
 
 
 def natural_order(source: str) -> tuple[list[object], str]:
-    """Sort v2 before v10, and jan.csv before "jan v2.csv", whatever the case."""
-    pieces = re.split(r"(\d+)", _ENDINGS.sub("", source.casefold()))
+    """Sort v2 before v10, and jan.csv before "jan v2.csv" and feb.csv, whatever the case."""
+    pieces = re.split(r"(\d+)", _SPELT_DATE.sub(_in_digits, _ENDINGS.sub("", source.casefold())))
     return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], source
+
+
+def _in_digits(spelt: re.Match[str]) -> str:
+    """Rewrite "5 jan 2026" so that it sorts. A number on each side of the month is a day and a year."""
+    before, after = spelt["before"], spelt["after"]
+    return f"{spelt['year'] or (before and after) or 0}-{MONTHS[spelt['month']]}-{before or after or 0}"
 
 
 def is_named_as_copy(source: str, original: str) -> bool:
