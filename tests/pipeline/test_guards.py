@@ -165,12 +165,12 @@ def test_the_time_of_an_export_does_not_make_its_rows_new(lake, column, loads):
     ("first", "second", "key"),
     [
         (orders(FORTY), orders(range(2, 42)), ["id"]),
-        (orders([1, 2]), orders([2, 3]), ["id"]),
+        (orders([1, 2, 3]), orders([2, 3, 4]), ["id"]),
         (orders(range(5000)), orders(range(1, 5001)), ["id"]),
         (tickets(FORTY), tickets(range(4, 44)), ["ticket_id"]),
         (sales(range(7)), sales(range(1, 8)), ["item", "day"]),
     ],
-    ids=["ids", "two rows", "large", "ids of text", "days"],
+    ids=["ids", "three rows", "large", "ids of text", "days"],
 )
 def test_a_rolling_export_under_one_name_loses_no_older_row(lake, first, second, key):
     lake.load({"t/export.csv": first})

@@ -295,6 +295,7 @@ def _moved_on(before: TableRows, after: TableRows, pairs: Mapping[str, str]) -> 
     Their ids or dates both start and end later, or several ids have gone and several have come.
     """
     moved: dict[str, str] = {}
+    pairs = {new: old for new, old in pairs.items() if before.rows[old] >= FEWEST_SHARED}
     for column in sorted(before.advancing_columns, key=lambda name: name != before.id_column):
         with suppress(HeldBackError):  # Old values that the new types cannot hold are no evidence.
             was = before.summarise(value_ranges, pairs.values(), [column])
@@ -302,11 +303,7 @@ def _moved_on(before: TableRows, after: TableRows, pairs: Mapping[str, str]) -> 
                 start, end, _ = was[pairs[source]]
                 if start is None or end is None or least is None or greatest is None:
                     continue
-                if (
-                    start < least
-                    and end < greatest
-                    and (least <= end or before.rows[pairs[source]] >= FEWEST_SHARED)
-                ):
+                if start < least and end < greatest:
                     moved.setdefault(source, column)
     if id_column := before.id_column:
         for source, old, now in _identifying_values(before, after, pairs, id_column):
