@@ -60,7 +60,7 @@ def test_a_type_widens_or_settles_even_when_the_older_file_is_gone(lake, old, ne
 def test_a_value_that_would_cost_the_type_goes_to_quarantine(lake, old, new):
     lake.load({"t/a.csv": values(old)})
     before = lake.types()
-    lake.load({"t/b.csv": values(old, new)})
+    lake.load({"t/b.csv": values(old, new).replace("x", "y", 1)})
     (row,) = lake.quarantined()
     assert (row["line"], row["column_name"], row["row_text"]) == (3, "v", f"x;{new}")
     assert "types: {v: string}" in row["reason"]
@@ -68,7 +68,7 @@ def test_a_value_that_would_cost_the_type_goes_to_quarantine(lake, old, new):
 
 
 def test_unsettled_text_settles_by_the_conventions_of_its_own_file(lake):
-    lake.load({"t/a.csv": 'k,v\nx,"1,500"\n', "t/b.csv": values("1,500")})
+    lake.load({"t/a.csv": 'k,v\ny,"1,500"\n', "t/b.csv": values("1,500")})
     assert lake.column("v") == ["1,500", "1,500"]
     lake.move("t/a.csv", "t/moved.csv")
     lake.load({"t/c.csv": values("2,5")})

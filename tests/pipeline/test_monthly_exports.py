@@ -93,6 +93,7 @@ def test_a_renamed_column_comes_with_the_setting_that_joins_it(lake, together):
 
 def test_columns_that_a_file_has_side_by_side_are_not_taken_for_one(lake):
     files = {"t/1.csv": "n,a,z\n1,x,2\n", "t/2.csv": "n,b,z\n1,x,2\n", "t/3.csv": "n,a,b,z\n1,x,y,2\n"}
+    lake.configure(on_duplicate_file="load")
     assert "rename" not in said(lake.load(files))
 
 
