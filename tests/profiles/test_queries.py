@@ -2,7 +2,7 @@ from random import Random
 
 import pytest
 
-from lakewright.profiles.api import limits, listing
+from lakewright.profiles.api import limits, queries
 from lakewright.profiles.api.errors import NotFoundError, RequestError
 from lakewright.profiles.items import RESERVED
 from tests.profiles.sites import original_items, overloaded
@@ -52,8 +52,8 @@ def test_listing_reads_no_skills_and_a_page_costs_few_requests(fill):
 
 
 def test_a_filter_that_finds_nothing_ends_its_page_after_a_bounded_search(fill, monkeypatch):
-    monkeypatch.setattr(listing, "_FILTERED_READ", 1)
-    monkeypatch.setattr(listing, "_HOPS", 5)
+    monkeypatch.setattr(queries, "_FILTERED_READ", 1)
+    monkeypatch.setattr(queries, "_HOPS", 5)
     site = fill(*records(12, 0))
     pages = list(site.pages("listProfiles", BARE, filter={"Name": {"eq": "Role 95"}}))
     assert sorted(len(page["items"]) for page in pages) == [0, 0, 1]

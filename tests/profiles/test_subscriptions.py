@@ -10,7 +10,7 @@ from websockets.sync.client import connect
 
 from lakewright.profiles.api import limits
 from lakewright.profiles.api.errors import RequestError
-from lakewright.profiles.server.schema import BACKLOG, Broker, Subscriber
+from lakewright.profiles.server.schema import BACKLOG, Subscriber
 from tests.profiles.sites import KEY, READ_KEY
 
 
@@ -134,10 +134,9 @@ def test_a_subscriber_that_left_is_forgotten(client, socket, monkeypatch):
 
 def test_a_subscriber_that_falls_behind_is_told_so():
     async def fall_behind():
-        broker = Broker()
-        subscriber = Subscriber(broker, ["createProfile"], {})
+        subscriber = Subscriber(set(), ["createProfile"], {})
         for number in range(BACKLOG + 5):
-            broker.publish("createProfile", {"ID": number})
+            subscriber.offer("createProfile", {"ID": number})
         assert [(await anext(subscriber))["ID"] for _ in range(BACKLOG)] == list(range(BACKLOG))
         with pytest.raises(RequestError, match="behind"):
             await anext(subscriber)

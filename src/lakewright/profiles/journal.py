@@ -34,14 +34,10 @@ def record_creation(table: ProfileTable, key: Key) -> None:
 def restore_origins(table: ProfileTable) -> None:
     """Mark the recorded items as the API's again, and drop the records. No load may be writing."""
     records = list(table.partition(CREATIONS))
+    origins = {":api": {"S": BY_API}, ":load": {"S": BY_LOAD}}
     for each in records:
-        table.write_if(
-            "update_item",
-            Key=each["Created"]["M"],
-            UpdateExpression=f"SET {ORIGIN} = :api",
-            ConditionExpression=f"{ORIGIN} = :load",
-            ExpressionAttributeValues={":api": {"S": BY_API}, ":load": {"S": BY_LOAD}},
-        )
+        key = Key.of(each["Created"]["M"])
+        table.update_if(key, f"SET {ORIGIN} = :api", f"{ORIGIN} = :load", origins)
     table.delete_all(map(Key.of, records))
 
 
@@ -82,15 +78,8 @@ def read_deletions(table: ProfileTable) -> dict[Key, Deletion]:
 
 def discard_deletion(table: ProfileTable, key: Key, deletion: Deletion) -> None:
     """Remove a record, unless the API has written another since it was read."""
-    table.write_if(
-        "delete_item",
-        Key=_deletion_key(key).attributes(),
-        ConditionExpression=f"{DIGEST} = :digest AND WithProfile = :with_profile",
-        ExpressionAttributeValues={
-            ":digest": {"S": deletion.digest},
-            ":with_profile": {"BOOL": deletion.with_profile},
-        },
-    )
+    values: Item = {":digest": {"S": deletion.digest}, ":with_profile": {"BOOL": deletion.with_profile}}
+    table.delete_if(_deletion_key(key), f"{DIGEST} = :digest AND WithProfile = :with_profile", values)
 
 
 def _deletion_key(key: Key) -> Key:

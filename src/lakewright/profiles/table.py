@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import random
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
 
 Reply = dict[str, Any]
-T = TypeVar("T")
 
 WRITES_PER_BATCH = 25
 _READS_PER_BATCH = 100
@@ -48,23 +47,39 @@ class ProfileTable:
         self._client = client
         self._retry_seconds = retry_seconds
 
-    def request(self, operation: str, **parameters: Any) -> Reply:
-        return self._send(operation, TableName=self.name, **parameters)
-
-    def write_if(self, operation: str, **parameters: Any) -> Reply | None:
-        """Make a conditional write, and return None if its condition fails."""
+    def request(self, operation: str, unless: str = "", **parameters: Any) -> Reply:
+        """Send a request on this table. If it is refused with the code `unless`, the reply is empty."""
         try:
-            return self.request(operation, **parameters)
+            return self._send(operation, TableName=self.name, **parameters)
         except RefusedError as refusal:
-            if refusal.code != "ConditionalCheckFailedException":
+            if not unless or refusal.code != unless:
                 raise
-            return None
+            return {}
+
+    def _write_if(
+        self, operation: str, condition: str, values: Item | None = None, **parameters: Any
+    ) -> Reply:
+        """Make a conditional write, whose reply is empty if the condition fails."""
+        parameters |= {"ExpressionAttributeValues": values} if values else {}
+        return self.request(
+            operation, "ConditionalCheckFailedException", ConditionExpression=condition, **parameters
+        )
 
     def add(self, item: Item) -> bool:
         """Write an item unless its key is taken."""
-        return (
-            self.write_if("put_item", Item=item, ConditionExpression="attribute_not_exists(ID)") is not None
-        )
+        return bool(self._write_if("put_item", "attribute_not_exists(ID)", Item=item))
+
+    def update_if(
+        self, key: Key, update: str, condition: str, values: Item, **parameters: Any
+    ) -> Item | None:
+        """Update an item and return it, unless the condition fails."""
+        parameters |= {"Key": key.attributes(), "UpdateExpression": update, "ReturnValues": "ALL_NEW"}
+        return self._write_if("update_item", condition, values, **parameters).get("Attributes")
+
+    def delete_if(self, key: Key, condition: str, values: Item | None = None) -> Item | None:
+        """Delete an item and return it, unless the condition fails."""
+        reply = self._write_if("delete_item", condition, values, Key=key.attributes(), ReturnValues="ALL_OLD")
+        return reply.get("Attributes")
 
     def get(self, key: Key) -> Item | None:
         return self.request("get_item", Key=key.attributes(), ConsistentRead=True).get("Item")
@@ -117,7 +132,7 @@ class ProfileTable:
                 left = reply.get("UnprocessedItems", {}).get(self.name, [])
                 pauses, due = self._wait_for(left, due, pauses), left
 
-    def _wait_for(self, left: Sequence[T], asked: Sequence[T], pauses: Iterator[float]) -> Iterator[float]:
+    def _wait_for(self, left: Sized, asked: Sized, pauses: Iterator[float]) -> Iterator[float]:
         """Pause before unprocessed items are sent again. Progress restarts the backoff and its deadline."""
         if len(left) < len(asked):
             pauses = self._pauses()
@@ -182,22 +197,11 @@ def describe(table: ProfileTable) -> TableDescription:
 def create_if_missing(table: ProfileTable) -> None:
     """Create the table unless it exists, and wait until it can be used."""
     deadline = time.monotonic() + _CREATION_SECONDS
-    found = _description(table)
-    if found is None:
-        _create(table)
-        found = _description(table)
-    while found is None or found["TableStatus"] == "CREATING":
-        if time.monotonic() > deadline:
-            raise ServiceError("the table is still being created", table.name, "Try again later.")
-        time.sleep(0.2)
-        found = _description(table)
-
-
-def _create(table: ProfileTable) -> None:
-    names = dict.fromkeys((*KEYS, *SKILL_INDEX, *PROFILE_INDEX))
-    try:
+    if _description(table) is None:
+        names = dict.fromkeys((*KEYS, *SKILL_INDEX, *PROFILE_INDEX))
         table.request(
             "create_table",
+            unless="ResourceInUseException",  # Another process was quicker.
             AttributeDefinitions=[{"AttributeName": name, "AttributeType": "S"} for name in names],
             KeySchema=_key_schema(KEYS),
             GlobalSecondaryIndexes=[
@@ -206,19 +210,14 @@ def _create(table: ProfileTable) -> None:
             ],
             BillingMode="PAY_PER_REQUEST",
         )
-    except RefusedError as refusal:
-        if refusal.code != "ResourceInUseException":  # Another process was quicker.
-            raise
+    while (found := _description(table)) is None or found["TableStatus"] == "CREATING":
+        if time.monotonic() > deadline:
+            raise ServiceError("the table is still being created", table.name, "Try again later.")
+        time.sleep(0.2)
 
 
 def _description(table: ProfileTable) -> Reply | None:
-    try:
-        found: Reply = table.request("describe_table")["Table"]
-    except RefusedError as refusal:
-        if refusal.code != "ResourceNotFoundException":
-            raise
-        return None
-    return found
+    return table.request("describe_table", unless="ResourceNotFoundException").get("Table")
 
 
 def _key_schema(names: tuple[str, str]) -> list[dict[str, str]]:

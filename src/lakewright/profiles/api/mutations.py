@@ -74,9 +74,7 @@ class Mutations:
         return _skill_view(self._table.get(key.profile), self._delete(key))
 
     def _existing(self, key: Key) -> Item:
-        if item := self._table.get(key):
-            return item
-        raise NotFoundError
+        return _found(self._table.get(key))
 
     def _create(self, key: Key, given: Given) -> Item:
         """Write a new item. In the place of a deleted one it keeps that one's digest, as an edit would."""
@@ -89,16 +87,7 @@ class Mutations:
         return item
 
     def _delete(self, key: Key) -> Item:
-        reply = self._table.write_if(
-            "delete_item",
-            Key=key.attributes(),
-            ConditionExpression="attribute_exists(ID)",
-            ReturnValues="ALL_OLD",
-        )
-        if reply is None:
-            raise NotFoundError
-        old: Item = reply["Attributes"]
-        return old
+        return _found(self._table.delete_if(key, "attribute_exists(ID)"))
 
     def _delete_skills(self, profile: Key) -> list[Item]:
         skills = [item for item in self._table.partition(profile.id) if Key.of(item) != profile]
@@ -110,6 +99,12 @@ class Mutations:
         return views.profile_with_skills(
             profile, self._table.partition(Key.of(profile).id) if with_skills else ()
         )
+
+
+def _found(item: Item | None) -> Item:
+    if not item:
+        raise NotFoundError
+    return item
 
 
 def _skill_view(profile: Item | None, skill: Item) -> View:
@@ -173,35 +168,23 @@ def _update(table: ProfileTable, old: Item, given: Mapping[str, Any]) -> Item:
         return old
     values = {f":{path.rpartition('#')[2]}": value for path, value in changes.items() if value}
     assignments = [f"{path} = :{path.rpartition('#')[2]}" for path, value in changes.items() if value]
-    if not any(
-        Provenance.of(old)
-    ):  # Note what it held, or the next load could not tell an edit from old data.
+    # Note what an unmarked item held, or the next load could not tell an edit from old data.
+    if not any(Provenance.of(old)):
         assignments.append(f"{DIGEST} = if_not_exists({DIGEST}, :baseline)")
         values[":baseline"] = {"S": str(baseline_of(old))}
     clauses = {"SET": assignments, "REMOVE": [path for path, value in changes.items() if not value]}
-    reply = table.write_if(
-        "update_item",
-        Key=key.attributes(),
-        UpdateExpression=" ".join(f"{verb} {', '.join(parts)}" for verb, parts in clauses.items() if parts),
-        ConditionExpression="attribute_exists(ID)",
-        ExpressionAttributeNames={name: name[1:] for path in changes for name in path.split(".")},
-        ReturnValues="ALL_NEW",
-        **({"ExpressionAttributeValues": values} if values else {}),
+    update = " ".join(f"{verb} {', '.join(parts)}" for verb, parts in clauses.items() if parts)
+    names = {name: name[1:] for path in changes for name in path.split(".")}
+    return _found(
+        table.update_if(key, update, "attribute_exists(ID)", values, ExpressionAttributeNames=names)
     )
-    if reply is None:
-        raise NotFoundError
-    new: Item = reply["Attributes"]
-    return new
 
 
 def _add_levels(table: ProfileTable, key: Key) -> None:
-    table.write_if(
-        "update_item",
-        Key=key.attributes(),
-        UpdateExpression="SET #Levels = :none",
-        ConditionExpression="attribute_exists(ID) AND NOT attribute_type(#Levels, :map)",
-        ExpressionAttributeNames={"#Levels": "Levels"},
-        ExpressionAttributeValues={":none": {"M": {}}, ":map": {"S": "M"}},
+    condition = "attribute_exists(ID) AND NOT attribute_type(#Levels, :map)"
+    values: Item = {":none": {"M": {}}, ":map": {"S": "M"}}
+    table.update_if(
+        key, "SET #Levels = :none", condition, values, ExpressionAttributeNames={"#Levels": "Levels"}
     )
 
 
