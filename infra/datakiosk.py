@@ -23,7 +23,7 @@ from infra.suppressions import accept
 from infra.tables import records_table
 from lakewright.collectors.datakiosk import deployment as names
 from lakewright.collectors.datakiosk.handlers import WINDOW_MISSED
-from lakewright.collectors.datakiosk.pages import KEY_NAMES
+from lakewright.collectors.datakiosk.results import KEY_NAMES
 from lakewright.glue.metrics import NAMESPACE
 
 _SELLING_PARTNER_API = "437568002678"

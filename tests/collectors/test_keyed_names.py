@@ -1,6 +1,6 @@
 """What the collectors rely on in a run."""
 
-from lakewright.collectors.paths import raw_path
+from lakewright.collectors.records import raw_path
 
 A, B = (raw_path("t", key, "jsonl").removeprefix("raw/") for key in "ab")
 

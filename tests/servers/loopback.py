@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 from lakewright.collectors import client
-from lakewright.collectors.datakiosk import polling, session
+from lakewright.collectors.datakiosk import collector, session
 
 NOWHERE = "http://127.0.0.1:9"
 
@@ -199,6 +199,6 @@ def keep_to_loopback(patch):
     for variable in ("INGEST_BASE_URL", "SP_API_BASE_URL"):  # for the processes that a test starts
         patch.setenv(variable, NOWHERE)
     clock = Clock()
-    for module in (client, polling, session):
+    for module in (client, collector, session):
         patch.setattr(module, "time", clock)
     return clock

@@ -24,7 +24,7 @@ from lakewright.words import counted
 
 if TYPE_CHECKING:
     from lakewright.collectors.datakiosk.collector import Collector
-    from lakewright.collectors.datakiosk.pages import Page, Request
+    from lakewright.collectors.datakiosk.results import Page, Request
     from lakewright.collectors.datakiosk.session import Session
 
 _WAIT_SECONDS = 3600.0
@@ -140,8 +140,8 @@ def _connecting_command(command: Callable[..., None]) -> Callable[..., None]:
 
 def read_request(file: str, account: str, table: str | None, name: str | None) -> Request:
     with needing("collect", FEATURE):
-        from lakewright.collectors.datakiosk.pages import Request
         from lakewright.collectors.datakiosk.query import Query
+        from lakewright.collectors.datakiosk.results import Request
         from lakewright.collectors.datakiosk.session import account_id
 
     try:
@@ -294,7 +294,7 @@ def subscribe(
 
 
 def _fetch(collector: Collector, query_ids: Sequence[str], wait_seconds: float) -> None:
-    from lakewright.collectors.datakiosk.polling import poll
+    from lakewright.collectors.datakiosk.collector import poll
 
     if sys.stderr.isatty():
         typer.echo("Asking Amazon. If you interrupt this, fetch takes it up again.", err=True)

@@ -1,4 +1,4 @@
-"""A collector's state: small versioned records, kept in the lake or in DynamoDB."""
+"""What collectors write: files in raw/, and small versioned records in the lake or in DynamoDB."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -13,7 +13,9 @@ from lakewright.aws import asking_aws
 from lakewright.errors import StorageError
 from lakewright.storage.base import Storage
 from lakewright.storage.records import parse_record
-from lakewright.zones import is_hidden
+from lakewright.zones import RAW, is_hidden
+
+STATE = "_lakewright/collectors"
 
 
 class Message(BaseModel):
@@ -110,3 +112,8 @@ class DynamoRecords(Generic[R]):
         stored = {name: TypeDeserializer().deserialize(value) for name, value in item.items()}
         key = "/".join(stored[name] for name in self._key_names)
         return parsed(self._kind, stored, f"{self._table}, record {key}")
+
+
+def raw_path(folder: str, key: str, extension: str) -> str:
+    """Return a keyed path in raw/. New content under it replaces the old rows, even of an expired file."""
+    return f"{RAW}/{folder}/{key}.keyed.{extension}"

@@ -9,10 +9,9 @@ from decimal import Decimal
 import pytest
 
 from lakewright.collectors.datakiosk.api import DataKiosk
-from lakewright.collectors.datakiosk.collector import Collector
-from lakewright.collectors.datakiosk.pages import Request
-from lakewright.collectors.datakiosk.polling import poll
+from lakewright.collectors.datakiosk.collector import Collector, poll
 from lakewright.collectors.datakiosk.query import Query, Window
+from lakewright.collectors.datakiosk.results import Request
 from lakewright.collectors.datakiosk.schedules import backfill
 from lakewright.errors import ServiceError, UsageError
 from tests.faults import WRITES, Crash, Faulty

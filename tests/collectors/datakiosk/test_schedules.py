@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lakewright.collectors.datakiosk.pages import Request
 from lakewright.collectors.datakiosk.query import Query, Window
+from lakewright.collectors.datakiosk.results import Request
 from lakewright.collectors.datakiosk.schedules import Cadence, backfill, read_firing
 from lakewright.errors import UsageError
 from tests.servers.datakiosk import ACCOUNT, sales_query

@@ -138,7 +138,7 @@ def test_a_backfill_of_a_deleted_work_fails_once_and_the_work_is_given_up_in_tim
     harvester.window()
     assert "404" in harvester.window(DAY, DAY).failures[0]
     for days, missing in [(30, 1), (30, 1), (0, 1), (0, 0)]:
-        monkeypatch.setattr("lakewright.collectors.eurlex.state.MISSING_DAYS", days)
+        monkeypatch.setattr("lakewright.collectors.eurlex.notices.MISSING_DAYS", days)
         harvest = harvester.window()
         assert (harvest.failures, harvest.missing) == ((), missing)
 

@@ -1,26 +1,39 @@
-"""Take a query from its submission to raw/, a step at a time. Polling and notifications share the steps."""
+"""Take a query from its submission to raw/, a step at a time, by notifications or by polling."""
 
 import json
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 from uuid import uuid4
 
 from lakewright.collectors.client import RefusedError
 from lakewright.collectors.datakiosk.api import ID, DataKiosk, QueryStatus, count_rows
-from lakewright.collectors.datakiosk.pages import FOLDER, Page, Queue, Request, State, queues, window_in
 from lakewright.collectors.datakiosk.query import Query
-from lakewright.collectors.datakiosk.results import Results, TooLargeError, result_path
+from lakewright.collectors.datakiosk.results import (
+    FOLDER,
+    Page,
+    Queue,
+    Request,
+    Results,
+    State,
+    TooLargeError,
+    queues,
+    result_path,
+    window_in,
+)
 from lakewright.collectors.records import LakeRecords, Records
-from lakewright.errors import UsageError
+from lakewright.errors import LakewrightError, UsageError
 from lakewright.storage.base import WAIT_SECONDS, Lease, Storage
 
 _FINISHED_OR_GONE = (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND)
 _RETENTION = timedelta(days=30)
 _ERROR_BYTES = 64_000
 _ERROR_LENGTH = 2000
+_FIRST_PAUSE_SECONDS = 1.0
+_LONGEST_PAUSE_SECONDS = 30.0
 
 
 class Collector:
@@ -282,3 +295,76 @@ def _error_message(document: bytes) -> str:
     with suppress(ValueError, KeyError, TypeError, RecursionError):
         text = str(json.loads(text)["errorMessage"])
     return " ".join(text.split())[:_ERROR_LENGTH]
+
+
+class Polled(NamedTuple):
+    """The last page that a query reached. It is still waiting after an error, or if the time ran out."""
+
+    page: Page
+    error: LakewrightError | None = None
+
+
+def poll(collector: Collector, query_ids: Sequence[str], wait_seconds: float) -> Iterator[Polled]:
+    """Yield each query's outcome once it is known. With no ids, take all that are waiting, then the queue.
+
+    Each query that is sent from the queue gets `wait_seconds` anew.
+    """
+    pages = [*map(collector.current_page, query_ids)] or collector.waiting()
+    has_failed = False
+    while True:
+        for outcome in _wait_for(collector, pages, wait_seconds):
+            has_failed |= outcome.error is not None
+            yield outcome
+            if outcome.error is None and outcome.page.state == "waiting":
+                wait_seconds = 0  # The time is used up.
+        page = None if query_ids else _take_turn(collector, 0 if has_failed else wait_seconds)
+        if page is None:
+            return
+        pages = [page]
+
+
+def _wait_for(collector: Collector, pages: Sequence[Page], wait_seconds: float) -> Iterator[Polled]:
+    # After a crash, two pages of one result may both be waiting. The earlier leads to the later.
+    waiting = list({page.first_query_id: page for page in reversed(pages)}.values())[::-1]
+    for _ in _attempts(wait_seconds):
+        due, waiting = waiting, []
+        for page in due:
+            outcome = _advance_all_pages(collector, page)
+            if outcome.error or outcome.page.state != "waiting":
+                yield outcome
+            else:
+                waiting.append(outcome.page)
+        if not waiting:
+            return
+    yield from map(Polled, waiting)
+
+
+def _take_turn(collector: Collector, wait_seconds: float) -> Page | None:
+    """Send the next queued request once Amazon takes it. Return None if there is none, or time runs out."""
+    for _ in _attempts(wait_seconds):
+        if not collector.queue().requests:
+            break
+        if page := collector.send_next():
+            return page
+    return None
+
+
+def _attempts(wait_seconds: float) -> Iterator[None]:
+    """Yield at once, and then after ever longer pauses until the time is over."""
+    deadline, pause = time.monotonic() + wait_seconds, _FIRST_PAUSE_SECONDS
+    yield
+    while (left := deadline - time.monotonic()) > 0:
+        time.sleep(min(pause, left))
+        pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+        yield
+
+
+def _advance_all_pages(collector: Collector, page: Page) -> Polled:
+    try:
+        page = collector.advance(page)
+        while page.state != "waiting" and (reached := collector.current_page(page.query_id)) != page:
+            page = reached
+            page = collector.advance(page)
+    except LakewrightError as error:
+        return Polled(page, error)
+    return Polled(page)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from lakewright import aws
 from lakewright.aws import asking_aws
-from lakewright.collectors.datakiosk.pages import KEY_NAMES, Page
+from lakewright.collectors.datakiosk.results import KEY_NAMES, Page
 from lakewright.collectors.records import DynamoRecords
 from lakewright.errors import ServiceError, UsageError
 
@@ -54,9 +54,8 @@ class Deployment:
 
     def queue_arn(self, queue: str) -> str:
         with self._at(queue) as (sqs, url):
-            return sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["QueueArn"])["Attributes"][
-                "QueueArn"
-            ]
+            reply = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["QueueArn"])
+        return reply["Attributes"]["QueueArn"]
 
     def tag(self, name: Literal["lake", "scheduler-role"]) -> str:
         """Return a tag of the firing queue. The tags hold what cannot be derived from the name."""

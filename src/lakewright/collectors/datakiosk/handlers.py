@@ -9,10 +9,9 @@ from typing import Any, Literal
 
 from lakewright.collectors.client import HttpClient
 from lakewright.collectors.datakiosk.api import DataKiosk, Id
-from lakewright.collectors.datakiosk.collector import Collector
+from lakewright.collectors.datakiosk.collector import Collector, poll
 from lakewright.collectors.datakiosk.deployment import Deployment
-from lakewright.collectors.datakiosk.pages import Page, queues
-from lakewright.collectors.datakiosk.polling import poll
+from lakewright.collectors.datakiosk.results import Page, queues
 from lakewright.collectors.datakiosk.schedules import read_firing
 from lakewright.collectors.datakiosk.session import Session, account_id, from_secret
 from lakewright.collectors.records import Message

@@ -14,8 +14,8 @@ from pydantic import AwareDatetime
 from lakewright import aws
 from lakewright.aws import asking_aws
 from lakewright.collectors.datakiosk.deployment import IS_IT_DEPLOYED, Deployment
-from lakewright.collectors.datakiosk.pages import Request
 from lakewright.collectors.datakiosk.query import DAY, Query, Window
+from lakewright.collectors.datakiosk.results import Request
 from lakewright.collectors.records import Message, Record, parsed
 from lakewright.errors import UsageError
 from lakewright.words import counted

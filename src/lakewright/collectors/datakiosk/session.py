@@ -184,11 +184,9 @@ class Session:
 
     def _without_secrets(self, text: str) -> str:
         """Mask the secrets and tokens in an error's text, which may quote them."""
-        secrets = (self._credentials.client_secret, self._credentials.refresh_token)
-        for secret in (
-            *(each.get_secret_value() for each in secrets),
-            *(t for t, _ in self._tokens.values()),
-        ):
+        own = (self._credentials.client_secret, self._credentials.refresh_token)
+        tokens = [token for token, _ in self._tokens.values()]
+        for secret in (*(each.get_secret_value() for each in own), *tokens):
             text = text.replace(secret, "***")
         return text
 

@@ -11,8 +11,7 @@ from pydantic import ConfigDict
 
 from lakewright.collectors.client import HttpClient, base_address
 from lakewright.collectors.eurlex.feed import CELLAR, Feed, FeedChanges, Item, malformed_items_error
-from lakewright.collectors.eurlex.notices import Downloader
-from lakewright.collectors.eurlex.state import HarvestState, NoticeRecord, is_held
+from lakewright.collectors.eurlex.notices import Downloader, HarvestState, NoticeRecord, is_held
 from lakewright.collectors.records import DynamoRecords, Message
 from lakewright.errors import ServiceError
 from lakewright.storage.base import Storage

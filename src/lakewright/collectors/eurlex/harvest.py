@@ -12,8 +12,7 @@ from typing import Literal, TypeVar
 
 from lakewright.collectors.client import HttpClient, base_address
 from lakewright.collectors.eurlex.feed import CELLAR, Feed, FeedChanges, Item, malformed_items_error
-from lakewright.collectors.eurlex.notices import Downloader, celex_number
-from lakewright.collectors.eurlex.state import FOLDER, HarvestState, is_held
+from lakewright.collectors.eurlex.notices import FOLDER, Downloader, HarvestState, celex_number, is_held
 from lakewright.errors import LakewrightError, ServiceError
 from lakewright.model import Frozen
 from lakewright.storage.base import WAIT_SECONDS, Storage
