@@ -1,7 +1,7 @@
 import pytest
 
 from lakewright import Lake
-from lakewright.demo.sources import demo_files
+from lakewright.demo.lake import demo_files
 from lakewright.read import formats
 from tests.read.nested import source_of
 

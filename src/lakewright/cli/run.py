@@ -87,7 +87,7 @@ def forget(
 
 def demo(lake: LakeArgument) -> None:
     """Make a lake of messy sample files in a new folder, run it, and show a query."""
-    from lakewright.demo.sources import DEMO_QUERY
+    from lakewright.demo.lake import DEMO_QUERY
 
     made = Lake.demo(lake)
     with progress_bars() as on_progress:

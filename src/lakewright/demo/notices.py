@@ -3,7 +3,9 @@
 from datetime import date, timedelta
 from random import Random
 from typing import NamedTuple
-from xml.etree.ElementTree import Element, indent, tostring
+
+from lxml.builder import E
+from lxml.etree import _Element, indent, tostring
 
 
 class _Kind(NamedTuple):
@@ -79,19 +81,17 @@ def _notice(act: _Act) -> bytes:
         "DEU": f"Beispiel{kind.german} über {act.german}",
         "ENG": f"Example {kind.english.lower()} on {act.english}",
     }
-    notice = Element("NOTICE", decoding="eng", type="tree")
-    notice.append(_work(act))
+    notice = E("NOTICE", _work(act), decoding="eng", type="tree")
     for position, (language, title) in enumerate(titles.items(), start=1):
         identifier = f"{act.cellar_id}.{position:04}"
         notice.extend([_expression(identifier, language, title), _manifestation(identifier)])
     indent(notice)
-    content: bytes = tostring(notice, encoding="UTF-8", xml_declaration=True)
-    return content
+    return tostring(notice, encoding="UTF-8", xml_declaration=True)
 
 
-def _work(act: _Act) -> Element:
+def _work(act: _Act) -> _Element:
     eurovoc = "WORK_IS_ABOUT_CONCEPT_EUROVOC"
-    return _element(
+    return E(
         "WORK",
         _uri("cellar", act.cellar_id),
         # The amended acts are embedded whole, so the first CELEX number in the file is not this act's.
@@ -104,56 +104,42 @@ def _work(act: _Act) -> Element:
         _value("LASTMODIFICATIONDATE", f"{act.in_force_from}T09:30:00.000+01:00"),
         _concept("WORK_HAS_RESOURCE-TYPE", act.kind, _KINDS[act.kind].english),
         _concept("WORK_CREATED_BY_AGENT", "EXAMPLE", "Example Council"),
-        _element(eurovoc, _concept(f"{eurovoc}_CONCEPT", f"c_{act.topic.replace(' ', '_')}", act.topic)),
+        E(eurovoc, _concept(f"{eurovoc}_CONCEPT", f"c_{act.topic.replace(' ', '_')}", act.topic)),
     )
 
 
-def _amendment(target: _Act) -> Element:
-    return _element(
+def _amendment(target: _Act) -> _Element:
+    return E(
         "RESOURCE_LEGAL_AMENDS_RESOURCE_LEGAL",
         _uri("cellar", target.cellar_id),
-        _element("SAMEAS", _uri("celex", target.celex)),
-        _element("EMBEDDED_NOTICE", _work(target)),
+        E("SAMEAS", _uri("celex", target.celex)),
+        E("EMBEDDED_NOTICE", _work(target)),
     )
 
 
-def _expression(identifier: str, language: str, title: str) -> Element:
-    uses_language = _element("EXPRESSION_USES_LANGUAGE", _text("IDENTIFIER", language))
-    return _element(
-        "EXPRESSION", _uri("cellar", identifier), uses_language, _value("EXPRESSION_TITLE", title)
-    )
+def _expression(identifier: str, language: str, title: str) -> _Element:
+    uses_language = E("EXPRESSION_USES_LANGUAGE", E("IDENTIFIER", language))
+    return E("EXPRESSION", _uri("cellar", identifier), uses_language, _value("EXPRESSION_TITLE", title))
 
 
-def _manifestation(expression: str) -> Element:
-    return _element(
+def _manifestation(expression: str) -> _Element:
+    return E(
         "MANIFESTATION",
         _uri("cellar", f"{expression}.01"),
         _value("MANIFESTATION_TYPE", "xhtml"),
-        _element("MANIFESTATION_HAS_ITEM", _uri("cellar", f"{expression}.01/DOC_1")),
-        _element("MANIFESTATION_MANIFESTS_EXPRESSION", _uri("cellar", expression)),
+        E("MANIFESTATION_HAS_ITEM", _uri("cellar", f"{expression}.01/DOC_1")),
+        E("MANIFESTATION_MANIFESTS_EXPRESSION", _uri("cellar", expression)),
     )
 
 
-def _uri(scheme: str, identifier: str) -> Element:
-    address = _text("VALUE", f"https://example.org/{scheme}/{identifier}")
-    return _element("URI", address, _text("IDENTIFIER", identifier), _text("TYPE", scheme))
+def _uri(scheme: str, identifier: str) -> _Element:
+    address = E("VALUE", f"https://example.org/{scheme}/{identifier}")
+    return E("URI", address, E("IDENTIFIER", identifier), E("TYPE", scheme))
 
 
-def _concept(tag: str, code: str, label: str) -> Element:
-    return _element(tag, _text("IDENTIFIER", code), _text("PREFLABEL", label))
+def _concept(tag: str, code: str, label: str) -> _Element:
+    return E(tag, E("IDENTIFIER", code), E("PREFLABEL", label))
 
 
-def _value(tag: str, text: str) -> Element:
-    return _element(tag, _text("VALUE", text))
-
-
-def _element(tag: str, *children: Element) -> Element:
-    element = Element(tag)
-    element.extend(children)
-    return element
-
-
-def _text(tag: str, text: str) -> Element:
-    element = Element(tag)
-    element.text = text
-    return element
+def _value(tag: str, text: str) -> _Element:
+    return E(tag, E("VALUE", text))

@@ -1,4 +1,4 @@
-"""Three months of orders, each exported a little differently."""
+"""Three months of orders, each exported a little differently, and the list of their products."""
 
 import csv
 import io
@@ -59,23 +59,36 @@ def _printed_report(orders: list[_Order]) -> bytes:
     rows = [order.cells("%d/%m/%Y", f"€{order.amount:,}") for order in orders]
     quantity, amount = sum(order.quantity for order in orders), sum(order.amount for order in orders)
     totals = ["Total", "", "", "", "", quantity, f"€{amount:,}"]
-    return as_csv([*title, _HEADER, *rows, totals]).encode("utf-8-sig")
+    return _as_csv([*title, _HEADER, *rows, totals]).encode("utf-8-sig")
 
 
 def _german_export(orders: list[_Order]) -> bytes:
     """Semicolons, decimal commas and a Windows code page."""
     rows = [order.cells("%d.%m.%Y", f"{order.amount:,} €".translate(_GERMAN_MARKS)) for order in orders]
-    return as_csv([[name.upper() for name in _HEADER], *rows], delimiter=";").encode("cp1252")
+    return _as_csv([[name.upper() for name in _HEADER], *rows], delimiter=";").encode("cp1252")
 
 
 def _edited_by_hand(orders: list[_Order]) -> bytes:
     """A remark typed beside one row."""
     rows = [order.cells("%Y-%m-%d", f"€{order.amount}") for order in orders]
     rows[len(rows) // 2].append("check this one")
-    return as_csv([_HEADER, *rows]).encode()
+    return _as_csv([_HEADER, *rows]).encode()
 
 
-def as_csv(rows: Iterable[Sequence[object]], delimiter: str = ",") -> str:
+def _as_csv(rows: Iterable[Sequence[object]], delimiter: str = ",") -> str:
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter).writerows(rows)
     return text.getvalue()
+
+
+def product_files() -> dict[str, bytes]:
+    """All products, and a later file with only those that changed: a keyed table."""
+    header = ["Item Code", "Product", "Supplier", "Updated"]
+    listed = [
+        [f"{code:05}", name, "Example Works", "2024-01-01"] for code, name in enumerate(PRICES, start=41)
+    ]
+    changed = [[code, name, "Sample & Sons", "2024-03-01"] for code, name, *_ in listed[:2]]
+    return {
+        "2024-01-01.csv": _as_csv([header, *listed]).encode(),
+        "2024-03-01.csv": _as_csv([header, *changed]).encode(),
+    }
