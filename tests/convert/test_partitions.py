@@ -6,7 +6,7 @@ import pytest
 from pyarrow.fs import LocalFileSystem
 
 from lakewright import limits
-from lakewright.catalog.shape import Shape
+from lakewright.catalog.definitions import Shape
 from lakewright.convert.parquet import PartWriter, Staging, conform
 from lakewright.errors import SettingsError
 from lakewright.tables.ledger import read_ledger

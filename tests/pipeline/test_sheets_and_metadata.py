@@ -1,6 +1,6 @@
 from datetime import timedelta
 
-from lakewright.catalog.shape import Shape
+from lakewright.catalog.definitions import Shape
 from lakewright.tables.ledger import read_ledger
 from tests.lakes import workbook
 

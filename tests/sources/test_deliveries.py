@@ -1,6 +1,6 @@
 import pytest
 
-from lakewright.sources.deliveries import date_of, deliveries, in_order
+from lakewright.sources.names import date_of, deliveries, in_order
 
 
 @pytest.mark.parametrize(

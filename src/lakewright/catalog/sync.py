@@ -8,9 +8,8 @@ from collections.abc import Callable
 
 from lakewright.catalog import definitions
 from lakewright.catalog.database import Database, DefinitionRefusedError
-from lakewright.catalog.definitions import Definition
+from lakewright.catalog.definitions import Definition, Shape
 from lakewright.catalog.link import Link
-from lakewright.catalog.shape import Shape
 from lakewright.diagnostics import Code, Diagnostic
 from lakewright.errors import HeldBackError
 from lakewright.model import Refusal

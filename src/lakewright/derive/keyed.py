@@ -19,7 +19,7 @@ from lakewright.schema.contract import Column, Contract, Convention
 from lakewright.schema.names import SOURCE_COLUMN
 from lakewright.settings.keys import Keying
 from lakewright.settings.model import TableSettings
-from lakewright.sources.deliveries import deliveries, in_order
+from lakewright.sources.names import deliveries, in_order
 from lakewright.values.casting import Target
 
 

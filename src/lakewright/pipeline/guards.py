@@ -18,8 +18,7 @@ from lakewright.pipeline.overlaps import FEWEST_SHARED, overlapping_pairs, small
 from lakewright.pipeline.table_rows import Summaries, TableRows
 from lakewright.schema.names import identity
 from lakewright.settings.keys import is_keyed
-from lakewright.sources.deliveries import in_order
-from lakewright.sources.names import Content, keyed_name, natural_order
+from lakewright.sources.names import Content, in_order, keyed_name, natural_order
 from lakewright.sources.rules import ways_out_values
 from lakewright.words import counted
 from lakewright.zones import pattern_columns

@@ -12,7 +12,7 @@ from lakewright.pipeline.context import Context
 from lakewright.pipeline.outcome import Outcome
 from lakewright.settings.durations import MONTH, parse_duration
 from lakewright.settings.model import Settings
-from lakewright.sources.deliveries import date_of, in_order
+from lakewright.sources.names import date_of, in_order
 from lakewright.storage.base import Storage
 from lakewright.tables.ledger import Delivery, Ledger, ledger_folders, read_ledger
 from lakewright.zones import RAW

@@ -13,7 +13,7 @@ from lakewright.errors import UsageError
 from lakewright.storage.base import Storage
 from lakewright.storage.records import record_names
 from lakewright.tables.iceberg import snapshot_version
-from lakewright.tables.ledger import Ledger, Snapshot, ledger_folders, read_ledger
+from lakewright.tables.ledger import IcebergSnapshot, Ledger, ledger_folders, read_ledger
 from lakewright.tables.version import TableVersion, read_consistently
 from lakewright.words import suggestion
 from lakewright.zones import RUNS
@@ -43,7 +43,7 @@ class Moment:
             raise UsageError(f"{given!r} is neither a run nor a time", fix=fix) from None
         return cls(at if at.tzinfo else at.replace(tzinfo=UTC))
 
-    def has_passed(self, snapshot: Snapshot) -> bool:
+    def has_passed(self, snapshot: IcebergSnapshot) -> bool:
         return snapshot.run == self.run or snapshot.at <= self.at
 
 

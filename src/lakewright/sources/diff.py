@@ -8,9 +8,8 @@ from typing import NamedTuple, TypeVar
 from lakewright.settings.formats import FIXED_FORMATS
 from lakewright.settings.keys import is_keyed
 from lakewright.settings.model import Settings
-from lakewright.sources.deliveries import date_of, deliveries
 from lakewright.sources.identity import Match, identify
-from lakewright.sources.names import keyed_name, natural_order
+from lakewright.sources.names import date_of, deliveries, keyed_name, natural_order
 from lakewright.sources.rules import History
 from lakewright.tables.ledger import FileRecord, Ledger, Load, State
 

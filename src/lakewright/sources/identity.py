@@ -10,9 +10,17 @@ from itertools import chain
 
 from lakewright.diagnostics import Code
 from lakewright.settings.keys import is_keyed
-from lakewright.sources.deliveries import date_of, differ_in_date, in_order
 from lakewright.sources.hashing import EMPTY_DIGEST
-from lakewright.sources.names import Content, keyed_name, natural_order, uncompressed, unpacked_name
+from lakewright.sources.names import (
+    Content,
+    date_of,
+    differ_in_date,
+    in_order,
+    keyed_name,
+    natural_order,
+    uncompressed,
+    unpacked_name,
+)
 from lakewright.sources.rules import History, Item, Skip, first_skip, is_next_snapshot
 from lakewright.tables.ledger import FileRecord, Load, Member, State
 from lakewright.zones import path_columns

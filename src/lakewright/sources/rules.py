@@ -15,15 +15,17 @@ from typing import NamedTuple
 from lakewright.diagnostics import Code, Diagnostic
 from lakewright.settings.keys import is_keyed
 from lakewright.settings.model import TableSettings
-from lakewright.sources.deliveries import date_of, differ_in_date, with_date_as_column
 from lakewright.sources.hashing import EMPTY_DIGEST
 from lakewright.sources.names import (
     Content,
+    date_of,
+    differ_in_date,
     is_later_in_series,
     is_marked_as_corrected,
     is_named_after,
     is_named_as_copy,
     keyed_name,
+    with_date_as_column,
     without_correction_mark,
 )
 from lakewright.tables.ledger import FileRecord, Ledger, Member, State

@@ -23,7 +23,7 @@ from lakewright.schema.contract import Contract
 from lakewright.schema.types import describe_unit
 from lakewright.storage.base import Storage
 from lakewright.tables.formats import Placement, TableChange
-from lakewright.tables.ledger import IcebergRecord, Ledger, Snapshot
+from lakewright.tables.ledger import IcebergRecord, IcebergSnapshot, Ledger
 from lakewright.tables.version import TableVersion
 from lakewright.zones import CURATED, ICEBERG, is_hidden
 
@@ -101,7 +101,7 @@ def is_our_metadata(path: str) -> bool:
     return bool(_OUR_METADATA.search(path))
 
 
-def snapshot_version(storage: Storage, ledger: Ledger, name: str, snapshot: Snapshot) -> TableVersion:
+def snapshot_version(storage: Storage, ledger: Ledger, name: str, snapshot: IcebergSnapshot) -> TableVersion:
     """Return a table as one of its snapshots has it."""
     return _metadata_class().read(storage, ledger, name).version(snapshot.id)
 
@@ -167,7 +167,7 @@ def _has_changed(change: TableChange) -> bool:
     )
 
 
-def _expired(snapshots: Sequence[Snapshot], keep: timedelta) -> int:
+def _expired(snapshots: Sequence[IcebergSnapshot], keep: timedelta) -> int:
     """Count the snapshots that were replaced longer ago than history is kept. They are the oldest."""
     now = datetime.now(UTC)
     return sum(now - successor.at >= keep for successor in snapshots[1:])
@@ -200,7 +200,7 @@ def _written(
         now = datetime.now(UTC)
         # Iceberg counts milliseconds, and finds a snapshot by its time only if times increase.
         at = max([now, *(each.at + timedelta(milliseconds=1) for each in snapshots[-1:])])
-        snapshots += (Snapshot(id=randbits(62) + 1, run=run.id, at=at),)
+        snapshots += (IcebergSnapshot(id=randbits(62) + 1, run=run.id, at=at),)
         parts = [part for part in placed.parts if part.size >= 0]
         metadata.add_snapshot(snapshots[-1], schema, change.contract, parts)
     expired = _expired(snapshots, change.keep_history)

@@ -43,7 +43,7 @@ from lakewright.errors import StorageError
 from lakewright.schema import partitions
 from lakewright.schema.contract import Contract
 from lakewright.storage.base import Storage, side_by_side
-from lakewright.tables.ledger import Ledger, Part, Snapshot
+from lakewright.tables.ledger import IcebergSnapshot, Ledger, Part
 from lakewright.tables.version import TableVersion
 from lakewright.zones import CURATED, ICEBERG
 
@@ -136,7 +136,7 @@ class Metadata:
         )
 
     def add_snapshot(
-        self, new: Snapshot, columns: pa.Schema, contract: Contract, parts: Sequence[Part]
+        self, new: IcebergSnapshot, columns: pa.Schema, contract: Contract, parts: Sequence[Part]
     ) -> None:
         table, files = self._table, self._files
         parent, sequence = table.current_snapshot_id, table.last_sequence_number + 1
@@ -192,7 +192,7 @@ class Metadata:
         }
         self._table = table.model_copy(update=update)
 
-    def expire(self, oldest: Sequence[Snapshot]) -> list[str]:
+    def expire(self, oldest: Sequence[IcebergSnapshot]) -> list[str]:
         """Drop all but the last of these snapshots, and return the files that no later one needs."""
         unused: list[str] = []
         for snapshot, successor in pairwise(oldest):
@@ -339,7 +339,7 @@ def _ends(field: NestedField, chunks: Sequence[pq.Statistics]) -> list[Any]:
 
 
 def _summary(
-    snapshot: Snapshot, parts: Sequence[Part], added: Sequence[DataFile], removed: Sequence[DataFile]
+    snapshot: IcebergSnapshot, parts: Sequence[Part], added: Sequence[DataFile], removed: Sequence[DataFile]
 ) -> iceberg.Summary:
     counts = {
         "lakewright.run": snapshot.run,

@@ -205,7 +205,7 @@ class ModelRecord(Frozen):
     """The `purges` of each raw folder that its rows or snapshots come from, also by way of other models."""
 
 
-class Snapshot(Frozen):
+class IcebergSnapshot(Frozen):
     """One version of an Iceberg table."""
 
     id: int
@@ -226,7 +226,7 @@ class IcebergRecord(Frozen):
     """The current metadata file, within the lake."""
     field_ids: dict[str, int]
     """By path and type, of every field that the table has had."""
-    snapshots: tuple[Snapshot, ...] = ()
+    snapshots: tuple[IcebergSnapshot, ...] = ()
     """The oldest first."""
 
 
