@@ -5,8 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lakewright.adapter.errors import RequestError
-from lakewright.adapter.expressions.evaluate import matches, updated
-from lakewright.adapter.expressions.nodes import project
+from lakewright.adapter.expressions.nodes import matches, project, updated
 from lakewright.adapter.expressions.parser import ExpressionParser
 from lakewright.adapter.values.attributes import canonical_item
 from tests.adapter.tables import typed

@@ -14,7 +14,7 @@ from lakewright.adapter.operations.time_to_live import expire_items
 from lakewright.adapter.operations.transactions import delete_expired_tokens
 from lakewright.adapter.protocol import answer
 from lakewright.adapter.store.catalog import Databases
-from lakewright.adapter.store.jobs import run_jobs
+from lakewright.adapter.store.items import run_jobs
 from lakewright.adapter.store.sqlite import SqliteDatabase
 
 if TYPE_CHECKING:

@@ -11,7 +11,6 @@ from lakewright.adapter.operations import (
     query,
     requests,
     tables,
-    tags,
     time_to_live,
     transactions,
 )
@@ -37,9 +36,9 @@ OPERATIONS: dict[str, tuple[type[Request], Callable[[Context, Any], Reply]]] = {
     "ListTables": (tables.ListTables, tables.list_tables),
     "UpdateTable": (definitions.UpdateTable, tables.update_table),
     "DeleteTable": (tables.NamedTable, tables.delete_table),
-    "TagResource": (tags.Tagging, tags.tag_resource),
-    "UntagResource": (tags.Tagging, tags.untag_resource),
-    "ListTagsOfResource": (tags.Tagging, tags.list_tags_of_resource),
+    "TagResource": (tables.Tagging, tables.tag_resource),
+    "UntagResource": (tables.Tagging, tables.untag_resource),
+    "ListTagsOfResource": (tables.Tagging, tables.list_tags_of_resource),
     "UpdateTimeToLive": (time_to_live.UpdateTimeToLive, time_to_live.update_time_to_live),
     "DescribeTimeToLive": (tables.NamedTable, time_to_live.describe_time_to_live),
 }

@@ -1,7 +1,7 @@
 import pytest
 
-from lakewright.adapter.store import jobs
 from lakewright.adapter.store.catalog import load_table
+from lakewright.adapter.store.items import run_jobs
 from tests.adapter.tables import TrialTable, definitions, index, key_schema, refused, table_request, typed
 
 
@@ -96,16 +96,16 @@ def test_a_new_index_takes_in_the_items_that_fit_it(table):
 
 def test_an_index_cannot_be_read_until_it_is_filled_and_misses_no_write(context, table, monkeypatch):
     monkeypatch.setattr(context, "wait_seconds", 0)
-    monkeypatch.setattr(jobs, "_STEP_ENTRIES", 2)
+    monkeypatch.setattr("lakewright.adapter.store.items._STEP_ENTRIES", 2)
     table.fill({"p": "a", "s": s, "g": "old"} for s in range(1, 8))
     add_index(table)
-    assert not jobs.run_jobs(context.databases.default, 0)
+    assert not run_jobs(context.databases.default, 0)
     assert table.call("describe_table")["Table"]["GlobalSecondaryIndexes"][0]["IndexStatus"] == "CREATING"
     with refused(match="backfilling"):
         table.scan(IndexName="by_g")
     table.update("SET g = :g", g="new")
     table.call("delete_item", Key=table.key(s=7))
-    assert jobs.run_jobs(context.databases.default)
+    assert run_jobs(context.databases.default)
     assert sorted(table.scan(IndexName="by_g"), key=lambda item: item["s"]) == table.scan()
 
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from lakewright.adapter.errors import RequestError, invalid, invalid_parameter, item_too_large
 from lakewright.adapter.expressions import legacy
-from lakewright.adapter.expressions.evaluate import matches, updated
-from lakewright.adapter.expressions.nodes import Action, Call, Path, project
+from lakewright.adapter.expressions.nodes import Action, Call, Path, matches, project, updated
 from lakewright.adapter.operations import requests
 from lakewright.adapter.operations.context import Context, Reply
 from lakewright.adapter.operations.metrics import CapacityMeter, Written, item_collections

@@ -7,8 +7,7 @@ from pydantic_core import from_json
 
 from lakewright.adapter.errors import KeyMismatchError, invalid, invalid_parameter
 from lakewright.adapter.expressions import legacy
-from lakewright.adapter.expressions.evaluate import matches
-from lakewright.adapter.expressions.nodes import Call, Node, Path, paths_in, project
+from lakewright.adapter.expressions.nodes import Call, Node, Path, matches, paths_in, project
 from lakewright.adapter.operations.context import Context, Reply
 from lakewright.adapter.operations.metrics import CapacityMeter
 from lakewright.adapter.operations.requests import Paging, Query, Scan

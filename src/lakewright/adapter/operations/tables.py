@@ -1,5 +1,6 @@
-"""CreateTable, UpdateTable, DeleteTable, DescribeTable and ListTables."""
+"""The operations on tables: create, update, delete, describe, list and tag."""
 
+import re
 import time
 import uuid
 from collections.abc import Callable
@@ -7,15 +8,16 @@ from functools import partial
 
 from lakewright.adapter.errors import RequestError, invalid, not_found
 from lakewright.adapter.operations.context import Context, Reply
-from lakewright.adapter.operations.definitions import CreateTable, UpdateTable
+from lakewright.adapter.operations.definitions import CreateTable, Tag, UpdateTable, with_tags
 from lakewright.adapter.schema import Index, Table, TableOrIndex
 from lakewright.adapter.store.base import Space, Transaction
 from lakewright.adapter.store.catalog import find_table, lock_tables, save_table
-from lakewright.adapter.store.jobs import run_jobs, schedule_backfill, schedule_purge
+from lakewright.adapter.store.items import run_jobs, schedule_backfill, schedule_purge
 from lakewright.adapter.validation import Request
 
 _ALWAYS_COUNTED = 10_000
 _RECOUNT_SECONDS = 6 * 3600  # As in DynamoDB.
+_TABLE_ARN = re.compile(r"arn:aws[\w-]*:dynamodb:[\w-]+:\d+:table/([\w.-]{3,255})", re.ASCII)
 
 
 class NamedTable(Request):
@@ -39,7 +41,7 @@ def create_table(context: Context, request: CreateTable) -> Reply:
         return table
 
     change_table(context, table.name, create)
-    return {"TableDescription": describe(context, table)}
+    return {"TableDescription": _describe(context, table)}
 
 
 def update_table(context: Context, request: UpdateTable) -> Reply:
@@ -47,11 +49,11 @@ def update_table(context: Context, request: UpdateTable) -> Reply:
     request.check()
     change_table(context, name, lambda transaction: request.applied_to(existing_table(transaction, name)))
     updated = context.databases.of(name).read(partial(existing_table, name=name))
-    return {"TableDescription": describe(context, updated)}
+    return {"TableDescription": _describe(context, updated)}
 
 
 def delete_table(context: Context, request: NamedTable) -> Reply:
-    description = describe(context, request.load(context))
+    description = _describe(context, request.load(context))
 
     def delete(transaction: Transaction) -> None:
         if existing_table(transaction, request.table_name).protected:
@@ -62,7 +64,7 @@ def delete_table(context: Context, request: NamedTable) -> Reply:
 
 
 def describe_table(context: Context, request: NamedTable) -> Reply:
-    return {"Table": describe(context, request.load(context))}
+    return {"Table": _describe(context, request.load(context))}
 
 
 def list_tables(context: Context, request: ListTables) -> Reply:
@@ -109,7 +111,7 @@ def table_arn(name: str) -> str:
     return f"arn:aws:dynamodb:local:000000000000:table/{name}"
 
 
-def describe(context: Context, table: Table) -> Reply:
+def _describe(context: Context, table: Table) -> Reply:
     count, size = _count_and_size(context, table, table)
     description = {
         "TableName": table.name,
@@ -172,3 +174,49 @@ def _count_and_size(context: Context, table: Table, source: TableOrIndex) -> tup
         if count > _ALWAYS_COUNTED:
             context.cached_counts[source.space] = time.time(), count, size
     return count, size
+
+
+class Tagging(Request):
+    resource_arn: str
+    tags: tuple[Tag, ...] = ()
+    tag_keys: tuple[str, ...] = ()
+
+    @property
+    def table_name(self) -> str:
+        if not (parts := _TABLE_ARN.fullmatch(self.resource_arn)):
+            raise invalid(f"Invalid TableArn: Invalid ResourceArn provided as input {self.resource_arn}")
+        return parts[1]
+
+    def load(self, transaction: Transaction) -> Table:
+        table = find_table(transaction, self.table_name)
+        if table is None or table_arn(table.name) != self.resource_arn:
+            raise RequestError("AccessDeniedException", f"Access is denied to resource: {self.resource_arn}")
+        return table
+
+
+def tag_resource(context: Context, request: Tagging) -> Reply:
+    name = request.table_name
+    if not request.tags:
+        raise invalid("Atleast one Tag needs to be provided as Input.")
+    change_table(context, name, lambda transaction: with_tags(request.load(transaction), request.tags))
+    return {}
+
+
+def untag_resource(context: Context, request: Tagging) -> Reply:
+    name = request.table_name
+    if not request.tag_keys:
+        raise invalid("Atleast one Tag Key needs to be provided as Input.")
+
+    def untag(transaction: Transaction) -> Table:
+        table = request.load(transaction)
+        return table.changed(
+            tags={key: tag for key, tag in table.tags.items() if key not in request.tag_keys}
+        )
+
+    change_table(context, name, untag)
+    return {}
+
+
+def list_tags_of_resource(context: Context, request: Tagging) -> Reply:
+    table = context.databases.of(request.table_name).read(request.load)
+    return {"Tags": [{"Key": key, "Value": value} for key, value in sorted(table.tags.items())]}

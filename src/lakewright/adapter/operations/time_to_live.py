@@ -1,4 +1,4 @@
-"""UpdateTimeToLive and DescribeTimeToLive, and the sweep that deletes expired items."""
+"""UpdateTimeToLive and DescribeTimeToLive, and the deletion of expired items."""
 
 import time
 from collections.abc import Iterator

@@ -13,14 +13,14 @@ from lakewright.adapter.operations.transactions import delete_expired_tokens
 from lakewright.adapter.original.config import read_column_map, read_stream_targets
 from lakewright.adapter.store.catalog import find_table
 from lakewright.adapter.store.deadline import Deadline
-from lakewright.adapter.store.jobs import run_jobs
+from lakewright.adapter.store.items import run_jobs
 from lakewright.adapter.store.views import tables_with_views
 from lakewright.adapter.streams.outbox import Dispatcher, set_streams, streams_in
 from lakewright.errors import LakewrightError
 
 _POLL_SECONDS = 1.0
 _TOKEN_SECONDS = 300.0
-_REST_PER_SWEEP = 50
+_REST_PER_SCAN = 50
 _SHUTDOWN_SECONDS = 10.0  # To finish the jobs under way, and deliver the pending changes.
 _log = logging.getLogger(__name__)
 
@@ -123,12 +123,12 @@ class Background:
         return not all(done)
 
     def _expire_items(self) -> None:
-        """Run one sweep, then rest for long enough that large tables are not scanned all the time."""
+        """Delete the expired items, then rest so that large tables are not scanned all the time."""
         start = time.monotonic()
         for _ in expire_items(self._context.databases):
             if self._stopping.is_set():
                 return
-        self._stopping.wait(_REST_PER_SWEEP * (time.monotonic() - start))
+        self._stopping.wait(_REST_PER_SCAN * (time.monotonic() - start))
 
     def _delete_tokens(self) -> None:
         for database in self._context.databases.all():

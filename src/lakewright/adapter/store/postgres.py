@@ -19,9 +19,17 @@ from psycopg.rows import dict_row
 from psycopg.types.json import set_json_loads
 from psycopg_pool import ConnectionPool
 
-from lakewright.adapter.store.base import ENTRIES, Column, EntryId, T, Transaction, in_key_order
+from lakewright.adapter.store.base import (
+    ENTRIES,
+    Column,
+    EntryId,
+    StandardDatabase,
+    T,
+    Transaction,
+    in_key_order,
+    quoted,
+)
 from lakewright.adapter.store.deadline import check_deadline
-from lakewright.adapter.store.standard_sql import StandardDatabase, StandardTransaction, quoted
 from lakewright.adapter.values.keys import digest
 from lakewright.errors import ServiceError, UsageError
 
@@ -34,7 +42,7 @@ _DOCUMENT = r"replace(replace(body, E'\\\\', E'\\u005c'), E'\\u0000', E'\\ufffd'
 _CASTS = {"S": "{}", "N": "({})::numeric", "BOOL": "({})::boolean", "B": "decode({}, 'base64')"}
 
 
-class _Transaction(StandardTransaction):
+class _Transaction(Transaction):
     """Buffers statements that return nothing, and sends them with the next query in one round trip."""
 
     def __init__(self, connection: psycopg.Connection[Any]) -> None:

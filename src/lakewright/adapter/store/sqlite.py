@@ -8,23 +8,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from lakewright.adapter.store.base import Column, T, Transaction, in_key_order
+from lakewright.adapter.store.base import Column, StandardDatabase, T, Transaction, in_key_order, quoted
 from lakewright.adapter.store.deadline import check_deadline
-from lakewright.adapter.store.standard_sql import StandardDatabase, StandardTransaction, quoted
 from lakewright.errors import ServiceError
 
 _WAIT_SECONDS = 30
 
 
-class _Transaction(StandardTransaction):
+class _Transaction(Transaction):
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
     def rows(self, sql: str, *parameters: int | str | bytes) -> Sequence[Any]:
         return self._connection.execute(sql, parameters).fetchall()
-
-    def execute(self, sql: str, *parameters: int | str | bytes) -> None:
-        self._connection.execute(sql, parameters)
 
 
 class SqliteDatabase(StandardDatabase):
