@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from lakewright.cli.terminal import complain, console, plain
+from lakewright.cli.terminal import complain, plain, say
 from lakewright.errors import UsageError
 from lakewright.extras import needing
 
@@ -95,11 +95,7 @@ def _serve(
     dispatcher = Dispatcher(partial(open_sink, lake=storage, project=project, region=region))
     with listen(host, port, keys) as listener, open_context(database, config) as context:
         kept = ", ".join(each.address for each in context.databases.all())
-
-        def announce(endpoint: str) -> None:
-            console().print(plain(f"Serving DynamoDB at {endpoint} from {kept}"), soft_wrap=True)
-
-        serve(listener, context, keys, dispatcher, announce)
+        serve(listener, context, keys, dispatcher, lambda url: say(f"Serving DynamoDB at {url} from {kept}"))
 
 
 @app.command("import")
@@ -134,7 +130,7 @@ def import_(
         context = stack.enter_context(open_context(database, settings, original))
         result = import_table(context, table, original or context.databases, complain)
     counts = f"{result.copied:,} copied, {result.present:,} already there, {result.refused:,} refused"
-    console().print(plain(f"{table}: {counts}"))
+    say(f"{table}: {counts}")
     if result.refused:
         raise typer.Exit(1)
 

@@ -14,7 +14,7 @@ from lakewright.cli.inspect import inspect
 from lakewright.cli.query import diff, query
 from lakewright.cli.run import demo, forget, run
 from lakewright.cli.status import report, status
-from lakewright.cli.terminal import LakeArgument, complain, console, plain
+from lakewright.cli.terminal import LakeArgument, complain, say
 from lakewright.engines.process import tune_process
 from lakewright.errors import LakewrightError, UsageError
 
@@ -30,12 +30,12 @@ app = typer.Typer(
 
 def link(
     lake: LakeArgument,
-    database: Annotated[str, typer.Argument(metavar="DATABASE", help="It must exist.", show_default=False)],
+    database: Annotated[str, typer.Argument(metavar="DATABASE", help="It must exist.")],
     workgroup: Annotated[str | None, typer.Option(help="The Athena workgroup for query --athena.")] = None,
 ) -> None:
     """Keep a Glue database in step with a lake on S3. A deployed lake is linked already."""
     Lake(lake).link(database, workgroup)
-    console().print(plain(f"Linked. The next run puts the tables in {database}."))
+    say(f"Linked. The next run puts the tables in {database}.")
 
 
 def schema() -> None:

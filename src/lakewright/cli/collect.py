@@ -6,9 +6,18 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich.console import Console
 
 from lakewright.cli import collect_datakiosk, collect_schedules
-from lakewright.cli.terminal import JsonOption, LakeArgument, bullet, complain, console, plain, progress_count
+from lakewright.cli.terminal import (
+    JsonOption,
+    LakeArgument,
+    bullet,
+    complain,
+    plain,
+    print_result,
+    progress_count,
+)
 from lakewright.errors import UsageError
 from lakewright.extras import needing
 from lakewright.words import counted
@@ -68,15 +77,11 @@ def eurlex(
             harvest = harvester.window(
                 start.date() if start else None, end.date() if end else None, keep_all, again
             )
-    if as_json:
-        typer.echo(harvest.model_dump_json(indent=2))
-    else:
-        _print(harvest)
+    print_result(harvest, as_json, _print)
     raise typer.Exit(1 if harvest.failures else 0)
 
 
-def _print(harvest: Harvest) -> None:
-    out = console()
+def _print(out: Console, harvest: Harvest) -> None:
     window = f"{harvest.start} to {harvest.end}: " if harvest.start else ""
     held = f", {harvest.held:,} already held" if harvest.held else ""
     out.print(plain(f"{window}{counted(harvest.stored, 'notice')} stored in raw/eurlex/{held}."))

@@ -9,15 +9,21 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from enum import StrEnum
 from functools import wraps
 from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from lakewright.cli.terminal import JsonOption, LakeArgument, complain, console, grid, plain
+from lakewright.cli.terminal import (
+    JsonOption,
+    LakeArgument,
+    complain,
+    console,
+    grid,
+    say,
+)
 from lakewright.errors import ServiceError, UsageError
 from lakewright.extras import needing
 from lakewright.words import counted
@@ -28,25 +34,16 @@ if TYPE_CHECKING:
     from lakewright.collectors.datakiosk.session import Session
 
 _WAIT_SECONDS = 3600.0
+_STATUS_HEADERS = ("Query", "Table", "Window", "Page", "State", "Rows", "Amazon says")
 _WaitOption = Annotated[
     float, typer.Option(min=0, metavar="SECONDS", help="How long to wait for each query. 0 asks once.")
 ]
 _FetchOption = Annotated[bool, typer.Option("--fetch", help="Go on as fetch does.")]
-_DayOption = Annotated[
-    datetime, typer.Option(formats=["%Y-%m-%d"], metavar="DATE", help="Both days count.", show_default=False)
-]
-_QueryIds = Annotated[list[str] | None, typer.Argument(metavar="[QUERY_ID]...", show_default=False)]
-
-
-class Region(StrEnum):
-    NA = "na"
-    EU = "eu"
-    FE = "fe"
-
-
+_DayOption = Annotated[datetime, typer.Option(formats=["%Y-%m-%d"], metavar="DATE", help="Both days count.")]
+_QueryIds = Annotated[list[str] | None, typer.Argument(metavar="[QUERY_ID]...")]
 QueryArgument = Annotated[
     str,
-    typer.Argument(metavar="QUERY", help="A file of GraphQL, or - for standard input.", show_default=False),
+    typer.Argument(metavar="QUERY", help="A file of GraphQL, or - for standard input."),
 ]
 TableOption = Annotated[str | None, typer.Option(help="Default: the queried field's name, in snake case.")]
 NameOption = Annotated[
@@ -56,7 +53,8 @@ AccountOption = Annotated[
     str, typer.Option(metavar="ID", envvar="SP_API_ACCOUNT", help="A merchant token, or a vendor group's id.")
 ]
 RegionOption = Annotated[
-    Region | None, typer.Option(case_sensitive=False, help="Default: the secret's or SP_API_REGION, else na.")
+    Literal["na", "eu", "fe"] | None,
+    typer.Option(case_sensitive=False, help="Default: the secret's or SP_API_REGION, else na."),
 ]
 SecretOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="Credentials in Secrets Manager, instead of SP_API_*.")
@@ -88,21 +86,15 @@ class Connection:
     def session(self) -> Iterator[Session]:
         with needing("collect", FEATURE):
             from lakewright.collectors.client import HttpClient
-            from lakewright.collectors.datakiosk.deployment import Deployment
-            from lakewright.collectors.datakiosk.session import (
-                Session,
-                account_id,
-                from_environment,
-                from_secret,
-            )
+            from lakewright.collectors.datakiosk import deployment, session
 
-        account = account_id(self.account, is_notified=bool(self.deployment))
-        secret = self.secret or (self.deployment and Deployment(self.deployment).secret(account))
-        credentials = from_secret(secret) if secret else from_environment()
+        account = session.account_id(self.account, is_notified=bool(self.deployment))
+        secret = self.secret or (self.deployment and deployment.Deployment(self.deployment).secret(account))
+        credentials = session.from_secret(secret) if secret else session.from_environment()
         if self.region:
-            credentials = credentials.model_copy(update={"region": self.region.value})
+            credentials = credentials.model_copy(update={"region": self.region})
         with closing(HttpClient()) as client:
-            yield Session(client, credentials, self.base_url)
+            yield session.Session(client, credentials, self.base_url)
 
     @contextmanager
     def collector(self, lake: str) -> Iterator[Collector]:
@@ -225,7 +217,7 @@ def fetch(
 def cancel(
     lake: LakeArgument,
     connection: Connection,
-    query_id: Annotated[str | None, typer.Argument(metavar="[QUERY_ID]", show_default=False)] = None,
+    query_id: Annotated[str | None, typer.Argument(metavar="[QUERY_ID]")] = None,
     queued: Annotated[bool, typer.Option("--queued", help="Drop all queries that are not sent yet.")] = False,
 ) -> None:
     """Cancel a query, at whichever page it is. Nothing of it reaches raw/."""
@@ -238,7 +230,7 @@ def cancel(
             return
         page = collector.cancel(query_id)
     ending = f"given up, though Amazon did not cancel it. {page.error}" if page.error else "cancelled"
-    console().print(plain(f"{_title(page)}: {ending.rstrip('.')}."))
+    say(f"{_title(page)}: {ending.rstrip('.')}.")
 
 
 @_connecting_command
@@ -257,22 +249,13 @@ def status(
     elif not (found or queued):
         _say_none_was_submitted(collector)
     else:
-        rows: list[tuple[str, ...]] = [
-            (
-                page.query_id,
-                page.table,
-                page.stem,
-                str(page.number),
-                page.state,
-                f"{page.rows:,}",
-                now or page.error or "",
-            )
-            for page, now in found
-        ]
-        rows += [("", each.table, each.stem, "", "queued", "", "") for each in queued]
-        console().print(
-            grid(("Query", "Table", "Window", "Page", "State", "Rows", "Amazon says"), rows, (3, 5))
-        )
+        rows = [[*_page_cells(page), now or page.error or ""] for page, now in found]
+        rows += [["", each.table, each.stem, "", "queued", "", ""] for each in queued]
+        console().print(grid(_STATUS_HEADERS, rows, right=(3, 5)))
+
+
+def _page_cells(page: Page) -> list[str]:
+    return [page.query_id, page.table, page.stem, str(page.number), page.state, f"{page.rows:,}"]
 
 
 @app.command()
@@ -290,7 +273,7 @@ def subscribe(
 
         deployed = Deployment(deployment)
         subscribed = api.subscribe(session, deployed.queue_arn(deployed.notification_queue))
-    console().print(plain(f"Subscription {subscribed} notifies {deployed.notification_queue}."))
+    say(f"Subscription {subscribed} notifies {deployed.notification_queue}.")
 
 
 def _fetch(collector: Collector, query_ids: Sequence[str], wait_seconds: float) -> None:
@@ -304,7 +287,7 @@ def _fetch(collector: Collector, query_ids: Sequence[str], wait_seconds: float) 
         if problem:
             complain(f"{_title(page)}: {problem}")
         else:
-            console().print(plain(f"{_title(page)}: {_result(collector, page)}."))
+            say(f"{_title(page)}: {_result(collector, page)}.")
         results.append(not problem)
     if not query_ids and (queued := collector.queue().requests):
         complain(f"Not sent yet: {counted(len(queued), 'queued window')}. Run fetch again later.")
@@ -329,7 +312,7 @@ def _warn_if_early(request: Request) -> None:
 def _say_none_was_submitted(collector: Collector) -> None:
     """Name the lake and the account that have no queries, as one of them may be misspelt."""
     where = f"the account {collector.account_id} in {collector.storage.address}"
-    console().print(plain(f"No query has been submitted for {where}."))
+    say(f"No query has been submitted for {where}.")
 
 
 def _problem(page: Page) -> str | None:

@@ -17,7 +17,7 @@ from lakewright.cli.collect_datakiosk import (
     TableOption,
     read_request,
 )
-from lakewright.cli.terminal import JsonOption, console, grid, plain
+from lakewright.cli.terminal import JsonOption, console, grid, say
 from lakewright.extras import needing
 from lakewright.words import counted
 
@@ -26,9 +26,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Repeat a query on AWS, each time for the next window.", no_args_is_help=True)
 
-_NameArgument = Annotated[
-    str, typer.Argument(metavar="SCHEDULE", help="The schedule's name.", show_default=False)
-]
+_NameArgument = Annotated[str, typer.Argument(metavar="SCHEDULE", help="The schedule's name.")]
 _MINUTE = "%Y-%m-%dT%H:%M"
 
 
@@ -72,7 +70,7 @@ def add(
     _schedules(deployment).add(made)
     when = f"on {cadence.first:%Y-%m-%d at %H:%M} UTC, then every {cadence.step} for the next window"
     again = f" and the {counted(cadence.lookback_days, 'day')} before it" if cadence.lookback_days else ""
-    console().print(plain(f"{made.name} asks for {made.first_window} {when}{again}."))
+    say(f"{made.name} asks for {made.first_window} {when}{again}.")
 
 
 @app.command("list")
@@ -105,7 +103,7 @@ def list_(deployment: DeploymentOption, as_json: JsonOption = False) -> None:
 def remove(schedule: _NameArgument, deployment: DeploymentOption) -> None:
     """End a schedule. What it has collected stays."""
     _schedules(deployment).remove(schedule)
-    console().print(plain(f"{schedule} is removed."))
+    say(f"{schedule} is removed.")
 
 
 def _schedules(deployment: str) -> Schedules:

@@ -11,7 +11,15 @@ from rich.console import Console
 from rich.text import Text
 
 from lakewright.api import Lake
-from lakewright.cli.terminal import JsonOption, LakeArgument, bullet, console, plain, stop_on_sigterm
+from lakewright.cli.terminal import (
+    JsonOption,
+    LakeArgument,
+    bullet,
+    console,
+    plain,
+    print_result,
+    stop_on_sigterm,
+)
 from lakewright.errors import UsageError
 from lakewright.words import counted, listed
 
@@ -23,7 +31,7 @@ _FILES_SHOWN = 20
 
 def erase(
     lake: LakeArgument,
-    table: Annotated[str, typer.Argument(metavar="TABLE", help="A loaded table.", show_default=False)],
+    table: Annotated[str, typer.Argument(metavar="TABLE", help="A loaded table.")],
     where: Annotated[list[str], typer.Option("--where", metavar="COLUMN=VALUE", help="The rows to erase.")],
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     as_json: JsonOption = False,
@@ -41,10 +49,7 @@ def erase(
             raise UsageError("nothing was erased, as there is no terminal to ask on", fix="Add --yes.")
         typer.confirm("Erase? This cannot be undone", abort=True, err=True)
     receipt = source.erase(table, column, value)
-    if as_json:
-        typer.echo(receipt.model_dump_json(indent=2))
-    else:
-        _print(out, receipt)
+    print_result(receipt, as_json, _print)
     raise typer.Exit(0 if receipt.ok else 1)
 
 

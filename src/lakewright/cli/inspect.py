@@ -19,9 +19,7 @@ def _start_of(text: str) -> str:
 
 
 def inspect(
-    file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="Within a lake, its settings apply.", show_default=False)
-    ],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Within a lake, its settings apply.")],
     rows: Annotated[int, typer.Option("--rows", "-n", min=0, help="How many rows to show.")] = 5,
     whole: Annotated[
         bool, typer.Option("--all", help="Read all of a large file, not only its start.")

@@ -9,8 +9,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.console import Console
 
-from lakewright.cli.terminal import JsonOption, LakeArgument, bullet, complain, console, plain, progress_count
-from lakewright.errors import HeldBackError, UsageError
+from lakewright.cli.terminal import (
+    JsonOption,
+    LakeArgument,
+    bullet,
+    if_interrupted,
+    plain,
+    print_result,
+    progress_count,
+    say,
+)
+from lakewright.errors import UsageError
 from lakewright.extras import needing
 from lakewright.profiles.items import TABLE_NAME
 from lakewright.storage.base import WAIT_SECONDS
@@ -26,7 +35,6 @@ EndpointOption = Annotated[
     typer.Option(
         metavar="URL",
         help="Where DynamoDB is. By default it is inside a local lake, and on AWS for a lake on S3.",
-        show_default=False,
     ),
 ]
 TableOption = Annotated[str, typer.Option(metavar="NAME", help="The DynamoDB table.")]
@@ -53,20 +61,13 @@ def load(
         from lakewright.storage.lakes import open_storage
 
     location = TableLocation(open_storage(lake), table_name, endpoint_url)
-    try:
-        with progress_count("Comparing", "item") as show:
+    with if_interrupted("Load again to do the rest."), progress_count("Comparing", "item") as show:
+        try:
             report = run.load(location, WAIT_SECONDS, allow_mass_delete=allow_mass_delete, on_progress=show)
-    except run.MassDeleteError as error:
-        raise HeldBackError(
-            error.problem, error.place, "If that is meant, add --allow-mass-delete."
-        ) from None
-    except KeyboardInterrupt:
-        complain("interrupted. Load again to do the rest.")
-        raise
-    if as_json:
-        typer.echo(report.model_dump_json(indent=2))
-    else:
-        _print_report(console(), report)
+        except run.MassDeleteError as error:
+            error.amend(fix="If that is meant, add --allow-mass-delete.")
+            raise
+    print_result(report, as_json, _print_report)
     raise typer.Exit(1 if report.refusals else 0)
 
 
@@ -88,11 +89,8 @@ def export(
         typer.echo(report.model_dump_json(indent=2))
         return
     held = f"{counted(report.profiles, 'profile')} and {counted(report.skills, 'skill')}"
-    for line in (
-        f"{report.table}: exported {held}, {report.edited:,} of them edited.",
-        f"The next run publishes them as {PROFILES} and {PROFILE_SKILLS}.",
-    ):
-        console().print(plain(line), soft_wrap=True)
+    say(f"{report.table}: exported {held}, {report.edited:,} of them edited.")
+    say(f"The next run publishes them as {PROFILES} and {PROFILE_SKILLS}.")
 
 
 @app.command()
@@ -136,8 +134,7 @@ def serve(
             load_it += ["--endpoint-url", "URL"] if endpoint_url else []  # The URL may hold a password.
             load_it += ["--table-name", table_name] if table_name != TABLE_NAME else []
             lines.append(f"The table is empty. Fill it with: {shlex.join(load_it)}")
-        for line in lines:
-            console().print(plain(line), soft_wrap=True)
+        say(*lines)
         with suppress(KeyboardInterrupt):
             server.run([listener])
 

@@ -1,9 +1,8 @@
 """The commands that print rows: query and diff."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -16,22 +15,16 @@ from lakewright.words import counted
 _ROWS_SHOWN = 200
 _SQL_HELP = "The query, or a .sql file that holds it. Without it, or with -, it is read from standard input."
 _COUNTED = {"added": "added", "removed": "removed", "changed to": "changed"}
-
-
-class Format(StrEnum):
-    TABLE = "table"
-    CSV = "csv"
-    JSON = "json"
-
-
-_FormatOption = Annotated[Format, typer.Option("--format", "-f", help="How to print the rows.")]
-_WRITERS = {Format.CSV: write_csv, Format.JSON: write_json}
+_FormatOption = Annotated[
+    Literal["table", "csv", "json"], typer.Option("--format", "-f", help="How to print the rows.")
+]
+_WRITERS = {"csv": write_csv, "json": write_json}
 
 
 def query(
     lake: LakeArgument,
-    sql: Annotated[str | None, typer.Argument(metavar="[SQL]", help=_SQL_HELP, show_default=False)] = None,
-    style: _FormatOption = Format.TABLE,
+    sql: Annotated[str | None, typer.Argument(metavar="[SQL]", help=_SQL_HELP)] = None,
+    style: _FormatOption = "table",
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write to a .csv, .json, .parquet or .xlsx file.")
     ] = None,
@@ -50,9 +43,9 @@ def query(
         out.print(plain(f"Wrote {counted(rows, 'row')} to {output}."), soft_wrap=True)
         return
     result = source.query(
-        text, athena=athena, as_of=as_of, limit=_ROWS_SHOWN + 1 if style is Format.TABLE else None
+        text, athena=athena, as_of=as_of, limit=_ROWS_SHOWN + 1 if style == "table" else None
     )
-    if style is Format.TABLE:
+    if style == "table":
         out.print(as_grid(result.slice(0, _ROWS_SHOWN), out.width))
         cut = f"The first {_ROWS_SHOWN} rows are shown; -o FILE or --format csv gives all"
         out.print(cut if len(result) > _ROWS_SHOWN else counted(len(result), "row"), style="dim")
@@ -79,18 +72,14 @@ def _read_sql(given: str | None) -> str:
 
 def diff(
     lake: LakeArgument,
-    table: Annotated[str, typer.Argument(metavar="TABLE", help="An Iceberg table.", show_default=False)],
-    since: Annotated[
-        str, typer.Argument(metavar="RUN", help="A run's id, or a time in UTC.", show_default=False)
-    ],
-    until: Annotated[
-        str | None, typer.Argument(metavar="[RUN]", help="Another. By default, now.", show_default=False)
-    ] = None,
-    style: _FormatOption = Format.TABLE,
+    table: Annotated[str, typer.Argument(metavar="TABLE", help="An Iceberg table.")],
+    since: Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or a time in UTC.")],
+    until: Annotated[str | None, typer.Argument(metavar="[RUN]", help="Another. By default, now.")] = None,
+    style: _FormatOption = "table",
 ) -> None:
     """Show the rows that were added, removed or, in a table with a key, changed after a run."""
     rows, out = Lake(lake).diff(table, since, until), console()
-    if style is not Format.TABLE:
+    if style != "table":
         _WRITERS[style](rows.to_reader(10_000), sys.stdout)
         return
     if len(rows):

@@ -23,6 +23,7 @@ from lakewright.cli.terminal import (
     grid,
     plain,
     print_refusals,
+    say,
 )
 from lakewright.errors import UsageError
 from lakewright.report.verdict import Finding, Kind, about_bad_rows, by_urgency, findings, findings_on
@@ -239,7 +240,7 @@ def report(
         output.write_bytes(page.encode())
     except OSError as error:
         raise UsageError(f"cannot be written: {error.strerror}", str(output), _FIX) from None
-    console().print(plain(f"Wrote {output}"), soft_wrap=True)
+    say(f"Wrote {output}")
 
 
 def _check_place(output: Path, lake: str) -> None:

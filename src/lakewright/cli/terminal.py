@@ -13,7 +13,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 from rich import box
@@ -28,10 +28,11 @@ from lakewright.words import counted
 
 if TYPE_CHECKING:
     import pyarrow as pa
+    from pydantic import BaseModel
 
-LakeArgument = Annotated[
-    str, typer.Argument(metavar="LAKE", help="A folder, or s3://bucket/prefix.", show_default=False)
-]
+_Result = TypeVar("_Result", bound="BaseModel")
+
+LakeArgument = Annotated[str, typer.Argument(metavar="LAKE", help="A folder, or s3://bucket/prefix.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 _CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
@@ -46,6 +47,18 @@ def console() -> Console:
 
 def plain(text: str, style: str = "") -> Text:
     return Text(text.translate(_CONTROLS).encode(errors="backslashreplace").decode(), style)
+
+
+def say(*lines: str) -> None:
+    for line in lines:
+        console().print(plain(line), soft_wrap=True)
+
+
+def print_result(result: _Result, as_json: bool, for_people: Callable[[Console, _Result], None]) -> None:
+    if as_json:
+        typer.echo(result.model_dump_json(indent=2))
+    else:
+        for_people(console(), result)
 
 
 def file_size(size: int) -> str:
@@ -126,41 +139,33 @@ def progress_count(at_first: str, noun: str) -> Iterator[Callable[[int, int], No
 
 
 @contextmanager
-def progress_bars() -> Iterator[Callable[[str, int, int], None] | None]:
+def if_interrupted(advice: str) -> Iterator[None]:
     try:
-        with _bars() as show:
-            yield show
+        yield
     except KeyboardInterrupt:
-        complain("interrupted. Each table is as it was, or published whole; run again to do the rest.")
+        complain(f"interrupted. {advice}")
         raise
 
 
 @contextmanager
-def _bars() -> Iterator[Callable[[str, int, int], None] | None]:
+def progress_bars() -> Iterator[Callable[[str, int, int], None] | None]:
     """Show a bar for each table at work."""
     if not sys.stderr.isatty():
         yield None
         return
-    from rich.progress import (
-        BarColumn,
-        DownloadColumn,
-        Progress,
-        SpinnerColumn,
-        TaskID,
-        TextColumn,
-        TimeElapsedColumn,
-    )
+    from rich import progress as parts
 
+    name = parts.TextColumn("{task.description}", markup=False)
     columns = (
-        SpinnerColumn(),
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        DownloadColumn(),
-        TimeElapsedColumn(),
+        parts.SpinnerColumn(),
+        name,
+        parts.BarColumn(),
+        parts.DownloadColumn(),
+        parts.TimeElapsedColumn(),
     )
-    bars: dict[str, TaskID] = {}
+    bars: dict[str, parts.TaskID] = {}
     lock = threading.Lock()
-    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+    with parts.Progress(*columns, console=Console(stderr=True), transient=True) as progress:
 
         def show(table: str, done: int, due: int) -> None:
             with lock:

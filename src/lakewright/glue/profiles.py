@@ -29,8 +29,8 @@ def load_profiles(arguments: Mapping[str, str], log: Callable[[str], None]) -> N
         log(json.dumps(_EVENT | {"notes": [error.problem]}))
         return
     except MassDeleteError as error:
-        fix = f"If that is meant, run the job with --{_MASS_DELETE} true."
-        raise HeldBackError(error.problem, error.place, fix) from None
+        error.amend(fix=f"If that is meant, run the job with --{_MASS_DELETE} true.")
+        raise
     log(json.dumps(_EVENT | report.model_dump(exclude={"refusals"}) | {"refused": len(report.refusals)}))
     if report.refusals:
         raise HeldBackError(listed(report.refusals), fix="The rest is loaded.")
