@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from lakewright import aws
@@ -18,33 +17,15 @@ if TYPE_CHECKING:
 IS_IT_DEPLOYED = "Check the deployment's name and region, and that it has datakiosk switched on."
 
 
-@dataclass(frozen=True)
 class Deployment:
-    name: str
-
-    def __post_init__(self) -> None:
-        if not re.fullmatch(r"[A-Za-z0-9_-]+", self.name):
-            raise UsageError("is not a deployment's name", self.name)
-
-    @property
-    def table(self) -> str:
-        return f"{self.name}-datakiosk"
-
-    @property
-    def schedule_group(self) -> str:
-        return f"{self.name}-datakiosk"
-
-    @property
-    def notification_queue(self) -> str:
-        return f"{self.name}-datakiosk-notifications"
-
-    @property
-    def firing_queue(self) -> str:
-        return f"{self.name}-datakiosk-firings"
-
-    @property
-    def dead_letter_queue(self) -> str:
-        return f"{self.name}-datakiosk-dead-letters"
+    def __init__(self, name: str) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
+            raise UsageError("is not a deployment's name", name)
+        self.name = name
+        self.table = self.schedule_group = f"{name}-datakiosk"
+        self.notification_queue = f"{name}-datakiosk-notifications"
+        self.firing_queue = f"{name}-datakiosk-firings"
+        self.dead_letter_queue = f"{name}-datakiosk-dead-letters"
 
     def secret(self, account_id: str) -> str:
         return f"{self.name}/datakiosk/{account_id}"

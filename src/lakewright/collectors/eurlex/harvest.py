@@ -1,13 +1,11 @@
 """Collect notices in one process, on a few threads."""
 
 import itertools
-from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import date
-from queue import SimpleQueue
-from threading import Thread
+from multiprocessing.pool import ThreadPool
 from typing import Literal, TypeVar
 
 from lakewright.collectors.client import HttpClient, base_address
@@ -18,7 +16,6 @@ from lakewright.model import Frozen
 from lakewright.storage.base import WAIT_SECONDS, Storage
 
 T = TypeVar("T")
-R = TypeVar("R")
 _Outcome = Literal["stored", "held", "missing"] | LakewrightError
 
 
@@ -55,15 +52,13 @@ class Harvester:
             broken = _read(Feed(downloader.client, downloader.base_url, start, end, keep_all), found)
             state.stop_retrying(found.deleted)
             items = list(found.items.values())
-            outcomes = map_in_threads(
-                lambda item: _collect(downloader, item, again), items, self.workers, self.on_progress
-            )
+            outcomes = self._map(lambda item: _collect(downloader, item, again), items)
             if not broken:
                 state.close_window(start, end)
         if malformed := found.skipped["malformed"]:
             broken.append(malformed_items_error(malformed))
-        facts = {"start": start, "end": end, "not_legal": found.skipped["not legal"]}
-        return _summarise([*broken, *outcomes]).model_copy(update=facts | {"deleted": len(found.deleted)})
+        not_legal, deleted = found.skipped["not legal"], len(found.deleted)
+        return _summarise([*broken, *outcomes], start=start, end=end, not_legal=not_legal, deleted=deleted)
 
     def acts(self, celex_numbers: Collection[str]) -> Harvest:
         """Download these acts' notices as they are now, held or not."""
@@ -77,7 +72,29 @@ class Harvester:
             return "stored"
 
         with self._downloader() as downloader:
-            return _summarise(map_in_threads(collect, numbers, self.workers, self.on_progress))
+            return _summarise(self._map(collect, numbers))
+
+    def _map(self, work: Callable[[T], _Outcome], items: Sequence[T]) -> list[_Outcome]:
+        """Apply `work` to the items on daemon threads, and return the outcomes in the items' order.
+
+        ThreadPoolExecutor joins its threads at exit, so Ctrl-C would wait for a stalled download.
+        """
+        results: dict[int, _Outcome] = {}
+        failures: list[BaseException] = []
+
+        def attempt(index: int) -> None:
+            try:
+                if not failures:
+                    results[index] = work(items[index])
+            except BaseException as error:  # Raised once all threads rest, as the lease ends with it.
+                failures.append(error)
+
+        with ThreadPool(self.workers) as pool:
+            for _ in pool.imap_unordered(attempt, range(len(items))):
+                self.on_progress(len(results), len(items))
+        if failures:
+            raise failures[0]
+        return [results[index] for index in range(len(items))]
 
     @contextmanager
     def _downloader(self) -> Iterator[Downloader]:
@@ -107,50 +124,7 @@ def _collect(downloader: Downloader, item: Item, again: bool) -> _Outcome:
         return error
 
 
-def _summarise(outcomes: Sequence[_Outcome]) -> Harvest:
+def _summarise(outcomes: Sequence[_Outcome], **facts: object) -> Harvest:
     failures = tuple(str(each) for each in outcomes if isinstance(each, LakewrightError))
-    return Harvest(
-        stored=outcomes.count("stored"),
-        held=outcomes.count("held"),
-        missing=outcomes.count("missing"),
-        failures=failures,
-    )
-
-
-def map_in_threads(
-    work: Callable[[T], R], items: Sequence[T], workers: int, on_progress: Callable[[int, int], None]
-) -> list[R]:
-    """Apply `work` to the items on daemon threads, and return the results in the items' order.
-
-    ThreadPoolExecutor joins its threads at exit, so Ctrl-C would wait for a stalled download and its retries.
-    """
-    due = deque(enumerate(items))
-    results: dict[int, R] = {}
-    endings: SimpleQueue[BaseException | None] = SimpleQueue()
-
-    def serve() -> None:
-        while True:
-            try:
-                index, item = due.popleft()
-            except IndexError:
-                return
-            try:
-                results[index] = work(item)
-                endings.put(None)
-            except BaseException as error:
-                due.clear()
-                endings.put(error)
-
-    threads = [Thread(target=serve, name="lakewright-download", daemon=True) for _ in range(workers)]
-    try:
-        for thread in threads:
-            thread.start()
-        for done in range(1, len(items) + 1):
-            if error := endings.get():
-                for thread in threads:
-                    thread.join()
-                raise error
-            on_progress(done, len(items))
-    finally:
-        due.clear()
-    return [results[index] for index in range(len(items))]
+    counts = {kind: outcomes.count(kind) for kind in ("stored", "held", "missing")}
+    return Harvest.model_validate({**counts, **facts, "failures": failures})
