@@ -56,7 +56,7 @@ class Database:
     def put_table(
         self, name: str, current: Definition | None, define: Callable[[Definition | None], Definition]
     ) -> Definition | None:
-        """`define` is asked again if someone edits the table meanwhile. Return what then stands."""
+        """Store what `define` makes of a table, and return it. After another's edit, it is asked again."""
         for attempt in range(1, _ATTEMPTS + 1):
             wanted = define(current)
             if current and says_all_of(current, wanted) and current["Parameters"] == wanted["Parameters"]:

@@ -163,19 +163,10 @@ def table_input(shape: Shape, lake: str, current: Definition | None) -> Definiti
         comment = said if said and _fingerprint(field.name, said) not in ours else field.comment
         return {**old, "Name": field.name, "Type": field.type, "Comment": comment}
 
-    parameters |= {
-        "EXTERNAL": "TRUE",
-        **(
-            {"table_type": "ICEBERG", "metadata_location": shape.metadata}
-            if shape.metadata
-            else {"classification": "parquet"}
-        ),
-        _LAKE: lake,
-        _VERSION: "1",
-        _OWN_COMMENTS: " ".join(
-            sorted(_fingerprint(each.name, each.comment) for each in shape.columns + shape.keys)
-        ),
-    }
+    iceberg = {"table_type": "ICEBERG", "metadata_location": shape.metadata}
+    parameters |= iceberg if shape.metadata else {"classification": "parquet"}
+    comments = sorted(_fingerprint(each.name, each.comment) for each in shape.columns + shape.keys)
+    parameters |= {"EXTERNAL": "TRUE", _LAKE: lake, _VERSION: "1", _OWN_COMMENTS: " ".join(comments)}
     keys = [{name: each[name] for name in ("Name", "Type", "Comment")} for each in map(column, shape.keys)]
     return {
         **{name: current[name] for name in _USER_FIELDS if name in current},
@@ -199,12 +190,11 @@ def partition_input(values: Sequence[str], location: str) -> Definition:
     }
 
 
-def fenced(table: Definition) -> Definition:
-    kept = {
-        name: table[name]
-        for name in ("Name", "TableType", "Parameters", "PartitionKeys", *_USER_FIELDS)
-        if name in table
-    }
+def fenced(table: Definition | None) -> Definition:
+    """Add a column that makes queries fail until the table is next defined."""
+    table = table or {}
+    names = ("Name", "TableType", "Parameters", "PartitionKeys", *_USER_FIELDS)
+    kept = {name: table[name] for name in names if name in table}
     storage = table["StorageDescriptor"]
     columns = [*(column for column in storage["Columns"] if column["Name"] != _FENCE["Name"]), _FENCE]
     return kept | {"StorageDescriptor": storage | {"Columns": columns}}

@@ -4,7 +4,6 @@ A table changes in such an order that a query between any two steps is right, or
 """
 
 import time
-from collections.abc import Callable
 
 from lakewright.catalog import definitions
 from lakewright.catalog.database import Database, DefinitionRefusedError
@@ -44,9 +43,9 @@ class CatalogSync:
         deleted, markers = (ledger.intent.delete, ledger.intent.markers) if ledger.intent else ((), ())
         contracts = (path for path in deleted if path.startswith(f"{CONTRACTS}/"))
         gone = [path.removeprefix(f"{CONTRACTS}/").removesuffix(".yaml") for path in contracts]
-        for table in map(self._table, gone):
-            if table.is_ours:
-                table.delete()
+        for name in gone:
+            if (table := self._database.table(name)) and definitions.is_owned(table, self._storage.address):
+                self._database.delete_table(name)
         redefined = [self._show(ledger, name) for name in ledger.tables]
         # One folder is listed in one step. Several, or a folder and its definition, are not.
         if len(markers) > 1 or (markers and (gone or any(redefined))):
@@ -54,7 +53,7 @@ class CatalogSync:
 
     def _show(self, ledger: Ledger, name: str) -> bool:
         """Bring one table in line, and say whether its definition changed."""
-        shape, table = self._shape(ledger, name), self._table(name)
+        shape, table = self._shape(ledger, name), _Table(self._database, self._storage, name)
         if shape is None:
             return False
         if table.is_foreign:
@@ -74,13 +73,6 @@ class CatalogSync:
         metadata = metadata_address(storage, ledger, name)
         return Shape.of_iceberg(name, location_of(storage, name), contract, metadata) if metadata else None
 
-    def _table(self, name: str) -> "_Table":
-        return _Table(self._database, self._storage, name)
-
-
-def _unaltered(table: Definition) -> Definition:
-    return table
-
 
 class _Table:
     """One table, as the catalog had it when this was made."""
@@ -89,7 +81,6 @@ class _Table:
         self._database, self._storage, self._lake, self._name = database, storage, storage.address, name
         self._current = database.table(name)
         self.is_foreign = bool(self._current and not definitions.is_owned(self._current, self._lake))
-        self.is_ours = bool(self._current) and not self.is_foreign
 
     def show(self, shape: Shape) -> bool:
         """Make the entry and its partitions match a shape. Say whether the entry had to change."""
@@ -103,31 +94,22 @@ class _Table:
         self._database.drop_partitions(self._name, surplus)
         return self._current != before
 
-    def delete(self) -> None:
-        self._database.delete_table(self._name)
-
-    def _fence(self) -> None:
-        """Make queries fail until the table is next shown."""
-        self._current = self._database.put_table(
-            self._name, self._current, lambda current: definitions.fenced(current or {})
-        )
-
     def _change_keys(self, shape: Shape) -> None:
         """Change the partition keys behind a fence, as no single call changes them with the partitions."""
         if self._current and (stale := list(self._database.partitions(self._name))):
-            self._fence()
+            self._current = self._database.put_table(self._name, self._current, definitions.fenced)
             self._database.drop_partitions(self._name, stale)
         try:
-            self._put(shape, definitions.fenced if shape.partitions else _unaltered)
+            self._put(shape, is_fenced=bool(shape.partitions))
         except DefinitionRefusedError:  # The keys of a partition index cannot change, so it must go.
             if not self._current:
                 raise
             anew = definitions.fenced(definitions.table_input(shape, self._lake, self._current))
-            self.delete()
+            self._database.delete_table(self._name)
             self._current = self._database.put_table(self._name, None, lambda _: anew)
 
     def _ready_partitions(self, shape: Shape) -> list[tuple[str, ...]]:
-        """Add the missing ones, and rid those of their columns that a crawler typed. Return the surplus."""
+        """Add missing partitions, and mend those to which a crawler gave columns. Return the surplus ones."""
         if not (self._current and self._current.get("PartitionKeys")):
             return []
         current = self._database.partitions(self._name)
@@ -137,24 +119,25 @@ class _Table:
             own = definitions.types_of(definitions.columns_of(partition))
             return own in ([], types) and definitions.location_of(partition) == location
 
+        surplus = [values for values in current if values not in shape.partitions]
+        locations = shape.partitions | {
+            values: definitions.location_of(current[values]) for values in surplus
+        }
         missing, unfit = [], []
-        for values, location in shape.partitions.items():
+        for values, location in locations.items():
             if values not in current:
                 missing.append(definitions.partition_input(values, location))
             elif not fits(current[values], location):
-                unfit.append(definitions.partition_input(values, location))
-        surplus = [values for values in current if values not in shape.partitions]
-        for values in surplus:
-            if not fits(current[values], location := definitions.location_of(current[values])):
                 unfit.append(definitions.partition_input(values, location))
         self._database.add_partitions(self._name, missing)
         self._database.replace_partitions(self._name, unfit)
         return surplus
 
-    def _put(self, shape: Shape, altered: Callable[[Definition], Definition] = _unaltered) -> None:
+    def _put(self, shape: Shape, is_fenced: bool = False) -> None:
         def define(current: Definition | None) -> Definition:
             self._check_has_no_other_writer(current)
-            return altered(definitions.table_input(shape, self._lake, current))
+            wanted = definitions.table_input(shape, self._lake, current)
+            return definitions.fenced(wanted) if is_fenced else wanted
 
         self._current = self._database.put_table(self._name, self._current, define)
 

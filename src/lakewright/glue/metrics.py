@@ -66,18 +66,18 @@ def send_metrics(lake: str, outcomes: Sequence[TableOutcome]) -> None:
     for outcome in outcomes:
         if outcome.status != "unchanged":  # Each metric is billed for the hours in which it is sent.
             data += _counts([outcome], Lake=lake, Table=outcome.run.table)
-    fix = "The run is done. Allow cloudwatch:PutMetricData, or pass --lakewright_metrics false."
+    _send(data, "The run is done. Allow cloudwatch:PutMetricData, or pass --lakewright_metrics false.")
+
+
+def send_tables_late(lake: str, count: int) -> None:
+    _send([_datum(TABLES_LATE, count, Lake=lake)], "Allow cloudwatch:PutMetricData.")
+
+
+def _send(data: Sequence["MetricDatumTypeDef"], fix: str) -> None:
     with aws.asking_aws("send the metrics", "CloudWatch", fix):
         client = aws.cloudwatch()
         for batch in batched(data, _PER_REQUEST):
             client.put_metric_data(Namespace=NAMESPACE, MetricData=batch)
-
-
-def send_tables_late(lake: str, count: int) -> None:
-    with aws.asking_aws("send the metrics", "CloudWatch", "Allow cloudwatch:PutMetricData."):
-        aws.cloudwatch().put_metric_data(
-            Namespace=NAMESPACE, MetricData=[_datum(TABLES_LATE, count, Lake=lake)]
-        )
 
 
 def _counts(outcomes: Sequence[TableOutcome], **names: str) -> Iterator["MetricDatumTypeDef"]:

@@ -64,11 +64,8 @@ def key_mistake(settings: TableSettings, keying: Keying | None) -> tuple[str, st
         needy = [f"format: {settings.format}"] if defaults.needs_key else []
         if "key" not in settings.model_fields_set:  # `key: []` also turns off what a table inherits.
             needy += [name for name in ("order_by", "delete_when", "history") if getattr(settings, name)]
-        return (
-            (f"{needy[0]} needs a key", "Name the columns of a record's id, as in key: [id].")
-            if needy
-            else None
-        )
+        fix = "Name the columns of a record's id, as in key: [id]."
+        return (f"{needy[0]} needs a key", fix) if needy else None
     if keying.history and keying.order_by in (None, *keying.key):
         return "history needs order_by, outside the key", "Name the column with the time of each change."
     if keying.snapshots and defaults.operation:

@@ -45,12 +45,7 @@ class Iceberg:
         present = {entry.path for entry in storage.entries(table_folder(name))}
         _check_is_ours(storage, name, old, present)
         restart = old and _why_history_ends(change, old, present)
-        if (
-            old
-            and not restart
-            and not _has_changed(change)
-            and not _expired(old.snapshots, change.keep_history)
-        ):
+        if old and not (restart or _has_changed(change) or _expired(old.snapshots, change.keep_history)):
             return Placement(change.parts, iceberg=old)
 
         new = [part for part in change.parts if not part.path.startswith(f"{ICEBERG}/")]
@@ -64,12 +59,15 @@ class Iceberg:
         )
         if old and not restart:
             try:
-                return _continued(change, placed, record, schema, old, present)
+                metadata = _metadata_class().read(storage, change.before, name)
+                continued = record.model_copy(update={"snapshots": old.snapshots})
+                placed = _written(change, placed, continued, schema, metadata)
+                earlier = sorted(filter(is_our_metadata, present), key=_number)[:-_EARLIER_METADATA_FILES]
+                return replace(placed, retire=[*placed.retire, *earlier])
             except _metadata_class().DamagedError:
                 restart = Code.ICEBERG_REPAIRED(name)
-        placed = _written(
-            change, placed, record, schema, _metadata_class().new(storage, name, record.location)
-        )
+        metadata = _metadata_class().new(storage, name, record.location)
+        placed = _written(change, placed, record, schema, metadata)
         retire = sorted(present - {part.path for part in placed.parts if part.size >= 0})
         return replace(placed, retire=retire, notes=[restart] if restart else [])
 
@@ -145,11 +143,8 @@ def _why_history_ends(change: TableChange, old: IcebergRecord, present: Collecti
     if _partitioning(before.contract.contract()) != _partitioning(change.contract):
         return Code.ICEBERG_REPARTITIONED(name)
     current = old.snapshots[-1]
-    needed = [
-        old.metadata,
-        current.manifest_list(name),
-        *[current.manifest(name)] * bool(before.rows(CURATED)),
-    ]
+    needed = [old.metadata, current.manifest_list(name)]
+    needed += [current.manifest(name)] if before.rows(CURATED) else []
     return None if all(path in present for path in needed) else Code.ICEBERG_REPAIRED(name)
 
 
@@ -171,22 +166,6 @@ def _expired(snapshots: Sequence[IcebergSnapshot], keep: timedelta) -> int:
     """Count the snapshots that were replaced longer ago than history is kept. They are the oldest."""
     now = datetime.now(UTC)
     return sum(now - successor.at >= keep for successor in snapshots[1:])
-
-
-def _continued(
-    change: TableChange,
-    placed: Placement,
-    record: IcebergRecord,
-    schema: pa.Schema,
-    old: IcebergRecord,
-    present: Collection[str],
-) -> Placement:
-    """Add to the table's history, and let its oldest snapshots expire."""
-    metadata = _metadata_class().read(change.run.storage, change.before, change.name)
-    record = record.model_copy(update={"snapshots": old.snapshots})
-    placed = _written(change, placed, record, schema, metadata)
-    earlier = sorted(filter(is_our_metadata, present), key=_number)[:-_EARLIER_METADATA_FILES]
-    return replace(placed, retire=[*placed.retire, *earlier])
 
 
 def _written(

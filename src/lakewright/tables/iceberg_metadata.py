@@ -330,9 +330,8 @@ def _ends(field: NestedField, chunks: Sequence[pq.Statistics]) -> list[Any]:
     raw = [end for chunk in chunks for end in (chunk.min_raw, chunk.max_raw)]
     if isinstance(type_, StringType):
         return [end.decode() for end in raw] if all(len(end) <= _LONGEST_BOUND for end in raw) else []
-    if isinstance(
-        type_, DecimalType
-    ):  # pyarrow 22 cannot convert the statistics of one stored as an integer.
+    if isinstance(type_, DecimalType):
+        # pyarrow 22 cannot convert the statistics of one stored as an integer.
         whole = (end if isinstance(end, int) else int.from_bytes(end, signed=True) for end in raw)
         return [Decimal(f"{number}E-{type_.scale}") for number in whole]
     return raw

@@ -39,9 +39,8 @@ class TableVersion:
     def of(cls, storage: Storage, ledger: Ledger, name: str, zone: str = CURATED) -> Self:
         table = ledger.tables[name]
         contract = table.contract.contract()
-        own = (
-            contract.schema if name in ledger.iceberg else contract.query_schema
-        )  # Iceberg hides partitions.
+        # Iceberg hides the columns that its partitions derive.
+        own = contract.schema if name in ledger.iceberg else contract.query_schema
         schema = quarantine.SCHEMA if zone == QUARANTINE else own
         files = tuple(part_file(storage, ledger, part) for part in table.parts_in(zone))
         return cls(name, zone, schema, files, table.rows(zone))
