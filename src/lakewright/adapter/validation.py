@@ -46,7 +46,7 @@ _OVERRIDES: dict[str, dict[str, Any]] = {
 
 
 class Request(BaseModel):
-    """Typed access to a request, or to a part of one, that `parse_request` has validated."""
+    """Typed access to a request that `parse_request` has validated. Its smallest parts stay dicts."""
 
     model_config = ConfigDict(alias_generator=to_pascal, frozen=True, defer_build=True)
 

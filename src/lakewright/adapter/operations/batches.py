@@ -27,23 +27,15 @@ class BatchGet(Metered):
     request_items: dict[str, _Keys]
 
 
-class _PutRequest(Request):
-    item: dict[str, Any]
-
-
-class _DeleteRequest(Request):
-    key: dict[str, Any]
-
-
 class _WriteRequest(Request):
-    put_request: _PutRequest | None = None
-    delete_request: _DeleteRequest | None = None
+    put_request: dict[str, Any] | None = None
+    delete_request: dict[str, Any] | None = None
 
     def plan(self, table: str) -> Write:
         if self.put_request and not self.delete_request:
-            return Write("put", table, canonical_item(self.put_request.item))
+            return Write("put", table, canonical_item(self.put_request["Item"]))
         if self.delete_request and not self.put_request:
-            return Write("delete", table, canonical_item(self.delete_request.key))
+            return Write("delete", table, canonical_item(self.delete_request["Key"]))
         raise invalid("A write request must hold exactly one of PutRequest and DeleteRequest")
 
 

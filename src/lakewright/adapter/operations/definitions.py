@@ -1,5 +1,7 @@
 """Validate CreateTable and UpdateTable requests, and build the stored definition."""
 
+from typing import Any
+
 from lakewright.adapter.errors import invalid, invalid_parameter, not_found
 from lakewright.adapter.schema import Index, Key, Table
 from lakewright.adapter.validation import Request
@@ -13,11 +15,6 @@ class Tag(Request):
     value: str
 
 
-class _Definition(Request):
-    attribute_name: str
-    attribute_type: str
-
-
 class _KeyElement(Request):
     attribute_name: str
     key_type: str
@@ -28,18 +25,13 @@ class _Projection(Request):
     non_key_attributes: tuple[str, ...] = ()
 
 
-class _Throughput(Request):
-    read_capacity_units: int
-    write_capacity_units: int
-
-
 class _Provisioned(Request):
-    provisioned_throughput: _Throughput | None = None
+    provisioned_throughput: dict[str, int] | None = None
 
     @property
     def capacity(self) -> tuple[int, int] | None:
         given = self.provisioned_throughput
-        return (given.read_capacity_units, given.write_capacity_units) if given else None
+        return (given["ReadCapacityUnits"], given["WriteCapacityUnits"]) if given else None
 
 
 class _WithKeys(_Provisioned):
@@ -88,19 +80,15 @@ class _NewIndex(_WithKeys):
         )
 
 
-class _StreamSpecification(Request):
-    stream_enabled: bool
-
-
 class _TableRequest(_Provisioned):
     table_name: str
-    attribute_definitions: tuple[_Definition, ...] = ()
+    attribute_definitions: tuple[dict[str, str], ...] = ()
     billing_mode: str | None = None
     deletion_protection_enabled: bool | None = None
-    stream_specification: _StreamSpecification | None = None
+    stream_specification: dict[str, Any] | None = None
 
     def check(self) -> None:
-        if self.stream_specification and self.stream_specification.stream_enabled:
+        if self.stream_specification and self.stream_specification["StreamEnabled"]:
             raise invalid(
                 "DynamoDB Streams is not served. Set a stream up in dynamodb_adapter_config_manager"
             )
@@ -111,7 +99,7 @@ class _TableRequest(_Provisioned):
             )
 
     def kinds(self) -> dict[str, str]:
-        return {each.attribute_name: each.attribute_type for each in self.attribute_definitions}
+        return {each["AttributeName"]: each["AttributeType"] for each in self.attribute_definitions}
 
     def check_definitions(self) -> None:
         if len(self.kinds()) < len(self.attribute_definitions):

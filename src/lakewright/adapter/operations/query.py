@@ -16,6 +16,7 @@ from lakewright.adapter.store.base import Transaction
 from lakewright.adapter.store.catalog import load_table
 from lakewright.adapter.values import keys
 from lakewright.adapter.values.attributes import Item, Value, canonical_item, item_size
+from lakewright.batching import batched
 
 _PAGE_BYTES = 1 << 20
 _FETCHED_AT_ONCE = 32
@@ -183,10 +184,8 @@ def _whole_items(transaction: Transaction, table: Table, entries: list[Item]) ->
     """Fetch the items of index entries until a page is full. Return them and their total size."""
     items: list[Item] = []
     size = 0
-    for start in range(0, len(entries), _FETCHED_AT_ONCE):
-        entry_ids = [
-            (table.space, table.encode(entry)) for entry in entries[start : start + _FETCHED_AT_ONCE]
-        ]
+    for some in batched(entries, _FETCHED_AT_ONCE):
+        entry_ids = [(table.space, table.encode(entry)) for entry in some]
         bodies = transaction.get_all(entry_ids)
         for entry_id in entry_ids:
             items.append(from_json(bodies[entry_id]))

@@ -137,13 +137,13 @@ class Application:
             raise RequestError("UnknownOperationException", "DynamoDB's requests are POSTed to / or /v1", 404)
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
         self._check_headers(headers)
-        signature = read_signature(headers, self.keys) if self.keys else None
+        verify = read_signature(headers, self.keys) if self.keys else None
         target = headers.get("x-amz-target", "")
         if not target.startswith(_TARGET_PREFIX):
             raise RequestError("UnknownOperationException", f"X-Amz-Target must start with {_TARGET_PREFIX}")
         body = await _read_body(receive)
-        if signature:
-            signature.verify(scope["path"], body)
+        if verify:
+            verify(scope["path"], body)
         return await self._answer(target.removeprefix(_TARGET_PREFIX), body, receive)
 
     async def _answer(self, operation: str, body: bytes, receive: _Receive) -> tuple[int, bytes]:
@@ -164,10 +164,8 @@ class Application:
         if not self.keys and ("origin" in headers or not _LOOPBACK_HOST.fullmatch(headers.get("host", ""))):
             problem = "Without access keys, only programs that address localhost are served"
             raise RequestError("AccessDeniedException", problem, 403)
-        if headers.get("content-type", "").partition(";")[0].lower() not in (
-            _CONTENT_TYPE,
-            "application/json",
-        ):
+        content_type = headers.get("content-type", "").partition(";")[0].lower()
+        if content_type not in (_CONTENT_TYPE, "application/json"):
             raise RequestError("SerializationException", f"The Content-Type must be {_CONTENT_TYPE}", 415)
         protocol.check_size(int(headers.get("content-length", 0)))
 

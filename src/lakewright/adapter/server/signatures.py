@@ -2,8 +2,7 @@
 
 import hmac
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 from typing import Any
@@ -46,27 +45,8 @@ class _Verifier(SigV4Auth):
         return f"{without_body}\n{request.context['body_hash']}"
 
 
-@dataclass(frozen=True)
-class Signature:
-    claimed: str
-    signed_headers: dict[str, str]
-    verifier: _Verifier = field(repr=False)
-
-    def verify(self, path: str, body: bytes) -> None:
-        request = AWSRequest("POST", f"http://adapter{path}", self.signed_headers)
-        request.context.update(
-            timestamp=self.signed_headers["x-amz-date"], body_hash=sha256(body).hexdigest()
-        )
-        text = self.verifier.string_to_sign(request, self.verifier.canonical_request(request))
-        if not hmac.compare_digest(self.verifier.signature(text, request), self.claimed):
-            raise RequestError(
-                "InvalidSignatureException",
-                "The request signature we calculated does not match the signature you provided",
-            )
-
-
-def read_signature(headers: Mapping[str, str], keys: Mapping[str, str]) -> Signature:
-    """Parse the Authorization header, and check its key and time. `verify` checks the body later."""
+def read_signature(headers: Mapping[str, str], keys: Mapping[str, str]) -> Callable[[str, bytes], None]:
+    """Check the key and time in the Authorization header. Return the check of the path and the body."""
     if "authorization" not in headers:
         raise RequestError("MissingAuthenticationTokenException", "Request is missing Authentication Token")
     parts = _AUTHORIZATION.fullmatch(headers["authorization"])
@@ -81,9 +61,17 @@ def read_signature(headers: Mapping[str, str], keys: Mapping[str, str]) -> Signa
         )
     _check_time(headers["x-amz-date"])
     verifier = _Verifier(Credentials(parts["key"], keys[parts["key"]]), "dynamodb", parts["region"])
-    return Signature(
-        parts["signature"], {name: headers[name] for name in parts["headers"].split(";")}, verifier
-    )
+    signed = {name: headers[name] for name in parts["headers"].split(";")}
+
+    def verify(path: str, body: bytes) -> None:
+        request = AWSRequest("POST", f"http://adapter{path}", signed)
+        request.context.update(timestamp=signed["x-amz-date"], body_hash=sha256(body).hexdigest())
+        text = verifier.string_to_sign(request, verifier.canonical_request(request))
+        if not hmac.compare_digest(verifier.signature(text, request), parts["signature"]):
+            problem = "The request signature we calculated does not match the signature you provided"
+            raise RequestError("InvalidSignatureException", problem)
+
+    return verify
 
 
 def _check_time(stamp: str) -> None:

@@ -43,6 +43,7 @@ class Databases:
         return sorted(found, key=lambda table: table.name)
 
     def prepare(self) -> None:
+        """Make the table of entries where there is none, and check its version."""
         for database in self.all():
             _prepare(database)
 

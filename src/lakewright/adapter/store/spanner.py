@@ -31,6 +31,7 @@ from lakewright.adapter.store.base import (
     in_key_order,
 )
 from lakewright.adapter.values.keys import starting_with
+from lakewright.batching import batched
 from lakewright.errors import ServiceError
 
 _COLUMNS = ("space", "entry_key", "item_size", "body")
@@ -123,8 +124,7 @@ class _Transaction(Transaction):
         bodies: dict[EntryId, str] = {}
         for space in dict.fromkeys(space for space, _ in entry_ids):
             keys = [key for within, key in entry_ids if within == space]
-            for start in range(0, len(keys), _KEYS_AT_ONCE):
-                some = keys[start : start + _KEYS_AT_ONCE]
+            for some in batched(keys, _KEYS_AT_ONCE):
                 marks = ", ".join("?" * len(some))
                 sql = f"SELECT entry_key, body FROM {ENTRIES} WHERE space = ? AND entry_key IN ({marks})"
                 bodies |= {(space, key): body for key, body in self.rows(sql, int(space), *some)}

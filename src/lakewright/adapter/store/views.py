@@ -79,9 +79,8 @@ def _columns(table: Table, mapped: Sequence[Column]) -> list[Column]:
 
 def _identifier(text: str) -> str:
     word = re.sub(r"[^A-Za-z0-9_]", "_", text)
-    return (word if word[:1].isalpha() and not word.lower().startswith("sqlite_") else f"x{word}")[
-        :_NAME_LENGTH
-    ]
+    is_usable = word[:1].isalpha() and not word.lower().startswith("sqlite_")
+    return (word if is_usable else f"x{word}")[:_NAME_LENGTH]
 
 
 def _candidates(name: str) -> Iterator[str]:
