@@ -1,11 +1,14 @@
 """Notices of made-up acts, in the layout that EUR-Lex's Cellar serves."""
 
+from collections.abc import Callable
 from datetime import date, timedelta
 from random import Random
 from typing import NamedTuple
 
-from lxml.builder import E
+from lxml.builder import ElementMaker  # type: ignore[import-not-found]
 from lxml.etree import _Element, indent, tostring
+
+_element: Callable[..., _Element] = ElementMaker()
 
 
 class _Kind(NamedTuple):
@@ -81,7 +84,7 @@ def _notice(act: _Act) -> bytes:
         "DEU": f"Beispiel{kind.german} über {act.german}",
         "ENG": f"Example {kind.english.lower()} on {act.english}",
     }
-    notice = E("NOTICE", _work(act), decoding="eng", type="tree")
+    notice = _element("NOTICE", _work(act), decoding="eng", type="tree")
     for position, (language, title) in enumerate(titles.items(), start=1):
         identifier = f"{act.cellar_id}.{position:04}"
         notice.extend([_expression(identifier, language, title), _manifestation(identifier)])
@@ -91,7 +94,7 @@ def _notice(act: _Act) -> bytes:
 
 def _work(act: _Act) -> _Element:
     eurovoc = "WORK_IS_ABOUT_CONCEPT_EUROVOC"
-    return E(
+    return _element(
         "WORK",
         _uri("cellar", act.cellar_id),
         # The amended acts are embedded whole, so the first CELEX number in the file is not this act's.
@@ -104,42 +107,44 @@ def _work(act: _Act) -> _Element:
         _value("LASTMODIFICATIONDATE", f"{act.in_force_from}T09:30:00.000+01:00"),
         _concept("WORK_HAS_RESOURCE-TYPE", act.kind, _KINDS[act.kind].english),
         _concept("WORK_CREATED_BY_AGENT", "EXAMPLE", "Example Council"),
-        E(eurovoc, _concept(f"{eurovoc}_CONCEPT", f"c_{act.topic.replace(' ', '_')}", act.topic)),
+        _element(eurovoc, _concept(f"{eurovoc}_CONCEPT", f"c_{act.topic.replace(' ', '_')}", act.topic)),
     )
 
 
 def _amendment(target: _Act) -> _Element:
-    return E(
+    return _element(
         "RESOURCE_LEGAL_AMENDS_RESOURCE_LEGAL",
         _uri("cellar", target.cellar_id),
-        E("SAMEAS", _uri("celex", target.celex)),
-        E("EMBEDDED_NOTICE", _work(target)),
+        _element("SAMEAS", _uri("celex", target.celex)),
+        _element("EMBEDDED_NOTICE", _work(target)),
     )
 
 
 def _expression(identifier: str, language: str, title: str) -> _Element:
-    uses_language = E("EXPRESSION_USES_LANGUAGE", E("IDENTIFIER", language))
-    return E("EXPRESSION", _uri("cellar", identifier), uses_language, _value("EXPRESSION_TITLE", title))
+    uses_language = _element("EXPRESSION_USES_LANGUAGE", _element("IDENTIFIER", language))
+    return _element(
+        "EXPRESSION", _uri("cellar", identifier), uses_language, _value("EXPRESSION_TITLE", title)
+    )
 
 
 def _manifestation(expression: str) -> _Element:
-    return E(
+    return _element(
         "MANIFESTATION",
         _uri("cellar", f"{expression}.01"),
         _value("MANIFESTATION_TYPE", "xhtml"),
-        E("MANIFESTATION_HAS_ITEM", _uri("cellar", f"{expression}.01/DOC_1")),
-        E("MANIFESTATION_MANIFESTS_EXPRESSION", _uri("cellar", expression)),
+        _element("MANIFESTATION_HAS_ITEM", _uri("cellar", f"{expression}.01/DOC_1")),
+        _element("MANIFESTATION_MANIFESTS_EXPRESSION", _uri("cellar", expression)),
     )
 
 
 def _uri(scheme: str, identifier: str) -> _Element:
-    address = E("VALUE", f"https://example.org/{scheme}/{identifier}")
-    return E("URI", address, E("IDENTIFIER", identifier), E("TYPE", scheme))
+    address = _element("VALUE", f"https://example.org/{scheme}/{identifier}")
+    return _element("URI", address, _element("IDENTIFIER", identifier), _element("TYPE", scheme))
 
 
 def _concept(tag: str, code: str, label: str) -> _Element:
-    return E(tag, E("IDENTIFIER", code), E("PREFLABEL", label))
+    return _element(tag, _element("IDENTIFIER", code), _element("PREFLABEL", label))
 
 
 def _value(tag: str, text: str) -> _Element:
-    return E(tag, E("VALUE", text))
+    return _element(tag, _element("VALUE", text))

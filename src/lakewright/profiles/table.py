@@ -47,7 +47,7 @@ class ProfileTable:
         self._client = client
         self._retry_seconds = retry_seconds
 
-    def request(self, operation: str, unless: str = "", **parameters: Any) -> Reply:
+    def request(self, operation: str, unless: str = "", /, **parameters: Any) -> Reply:
         """Send a request on this table. If it is refused with the code `unless`, the reply is empty."""
         try:
             return self._send(operation, TableName=self.name, **parameters)
@@ -201,7 +201,7 @@ def create_if_missing(table: ProfileTable) -> None:
         names = dict.fromkeys((*KEYS, *SKILL_INDEX, *PROFILE_INDEX))
         table.request(
             "create_table",
-            unless="ResourceInUseException",  # Another process was quicker.
+            "ResourceInUseException",  # Another process was quicker.
             AttributeDefinitions=[{"AttributeName": name, "AttributeType": "S"} for name in names],
             KeySchema=_key_schema(KEYS),
             GlobalSecondaryIndexes=[
@@ -217,7 +217,7 @@ def create_if_missing(table: ProfileTable) -> None:
 
 
 def _description(table: ProfileTable) -> Reply | None:
-    return table.request("describe_table", unless="ResourceNotFoundException").get("Table")
+    return table.request("describe_table", "ResourceNotFoundException").get("Table")
 
 
 def _key_schema(names: tuple[str, str]) -> list[dict[str, str]]:

@@ -64,7 +64,7 @@ class Request(Message):
     def over(self, window: Window, is_final: bool | None = None) -> "Request":
         """Return the same request for other dates."""
         query = Query.parse(self.query).over(window).text
-        return Request(**self.model_dump() | {"query": query, "is_final": is_final})
+        return Request.model_validate(self.model_dump() | {"query": query, "is_final": is_final})
 
 
 class Queue(Record):
