@@ -18,6 +18,7 @@ INFRA_VENV := $(VENV)-infra
 FULL_CLI := --cli "'$(abspath $(BIN))/lakewright'"
 CORE_CLI := --cli "'$(abspath $(CORE_BIN))/lakewright'"
 BUNDLE := $(CORE_BIN)/python glue/bundle.py --output $(DIST)
+unexport PYTHONDONTWRITEBYTECODE
 export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 20
 CDK = CDK_DISABLE_CLI_TELEMETRY=true infra/node_modules/.bin/cdk --app '$(INFRA_VENV)/bin/python -m infra.app $(ENV) $(DIST)' \
 	--no-notices --no-version-reporting
@@ -140,15 +141,15 @@ clean: ## Remove the environments, the caches and demo-lake/
 	rm -rf demo-lake build dist cdk.out .hypothesis .*_cache
 	find src tests -name __pycache__ -prune -exec rm -rf {} +
 
+# What is timed is compiled beforehand. Of the large environments, most modules are never imported.
 $(VENV)/.installed: PACKAGES := --editable '.[dev]'
-$(CORE_VENV)/.installed: PACKAGES := --editable .
-$(VENV)-bench/.installed: PACKAGES := --editable '.[bench]'
+$(CORE_VENV)/.installed: PACKAGES := --compile-bytecode --editable .
+$(VENV)-bench/.installed: PACKAGES := --compile-bytecode --editable '.[bench]'
 $(INFRA_VENV)/.installed: PACKAGES := --editable '.[infra]'
 $(addsuffix /.installed,$(VENV) $(CORE_VENV) $(VENV)-bench $(INFRA_VENV)): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo 'Lakewright needs Python 3.11 or later. Name one, as in PYTHON=python3.13.' >&2; exit 1; }
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
-	$(@D)/bin/uv pip install --quiet --compile-bytecode --python $(@D)/bin/python \
-		--constraint constraints.txt $(PACKAGES)
+	$(@D)/bin/uv pip install --quiet --python $(@D)/bin/python --constraint constraints.txt $(PACKAGES)
 	@touch $@

@@ -51,13 +51,29 @@ TESTS_ON_SERVERS = (
 )
 
 
+def _place(path):
+    return path.relative_to(Path(__file__).parent).as_posix()
+
+
+def pytest_ignore_collect(collection_path, config):
+    """Do not even import what is left out anyway. The CDK and Google's clients take many seconds."""
+    if config.option.markexpr == "not server" and f"{_place(collection_path)}/".startswith(TESTS_ON_SERVERS):
+        return True
+    return None
+
+
+def pytest_collection_finish():
+    """Collect garbage seldom, as the command line does, and never among the modules."""
+    gc.freeze()
+    gc.set_threshold(100_000)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Mark the tests that need a server. Those that share something slow to start go to one xdist worker."""
     for item in items:
-        place = item.path.relative_to(Path(__file__).parent).as_posix()
         on_s3 = getattr(item, "callspec", None) and item.callspec.params.get("lake_address") == "s3"
-        if on_s3 or place.startswith(TESTS_ON_SERVERS) or SERVERS.intersection(item.fixturenames):
+        if on_s3 or _place(item.path).startswith(TESTS_ON_SERVERS) or SERVERS.intersection(item.fixturenames):
             item.add_marker(pytest.mark.server)
         if "java" in item.fixturenames:
             item.add_marker(pytest.mark.spark)
@@ -66,6 +82,14 @@ def pytest_collection_modifyitems(items):
             (name for name in ("template", "trino", "java") if name in item.fixturenames), None
         ):
             item.add_marker(pytest.mark.xdist_group("spark" if shared == "java" else "deployment"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _skip_waiting_for_the_disk():
+    """No test can cut the power, and thousands of runs would each wait many times."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", os.fstat)  # It still fails on a closed file.
+        yield
 
 
 @pytest.fixture(autouse=True)
