@@ -1,4 +1,4 @@
-"""What every part of the stack knows of the whole, and the data files filled in with it."""
+"""The values that all parts of the stack share, and the JSON files that are filled in with them."""
 
 import json
 import re
@@ -39,7 +39,7 @@ class VpcSettings(Section):
 
 @dataclass(frozen=True)
 class Names:
-    """What a deployment's name is made into. The files in iam/ and crawlers/ spell these too."""
+    """The names of a deployment's resources. The files in iam/ and crawlers/ spell these too."""
 
     name: str
 

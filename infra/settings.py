@@ -101,7 +101,7 @@ class Environment(Section):
 
 
 def read_environment(name: str) -> Environment:
-    """`name` is that of a file in environments/, or a path."""
+    """Read the settings in environments/<name>.yaml, or at a path."""
     path = Path(name) if name.endswith((".yaml", ".yml")) else _ENVIRONMENTS / f"{name}.yaml"
     try:
         # Every scalar stays text until its setting is known: an account may start with 0.

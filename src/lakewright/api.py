@@ -127,7 +127,7 @@ class Lake:
         write_link(self._storage, database, workgroup)
 
     def status(self) -> LakeStatus:
-        """Tell how the tables stand, what is pending or refused, and what the last runs did."""
+        """Return the state of the tables, what is pending or refused, and what the last runs did."""
         from lakewright.report.status import status
 
         return status(self._storage)

@@ -60,7 +60,7 @@ class Shape:
 
     @classmethod
     def of_iceberg(cls, name: str, location: str, contract: Contract, metadata: str) -> Self:
-        """Engines take such a table's types and partitions from its metadata. The columns are for people."""
+        """Describe an Iceberg table. Engines go by its metadata, so the columns are only for people."""
         columns = (
             Field(column.name, _in_iceberg(type_), _comment(column, is_counted=False))
             for column in contract.published
@@ -201,7 +201,7 @@ def fenced(table: Definition | None) -> Definition:
 
 
 def has_keys(table: Definition, keys: Iterable[Field]) -> bool:
-    """Say whether its partitions are for these keys."""
+    """Say whether a table has exactly these partition keys."""
     return types_of(table.get("PartitionKeys", ())) == [(key.name, key.type) for key in keys]
 
 

@@ -12,7 +12,7 @@ from lakewright.zones import CATALOG
 class Link(Frozen):
     version: Literal[1] = 1
     lake: str
-    """A copy of the lake at another address is not the one that the database shows."""
+    """The lake's address, so that a copy elsewhere is not taken to be linked."""
     region: str
     database: str
     workgroup: str | None = None

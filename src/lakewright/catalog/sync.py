@@ -52,7 +52,7 @@ class CatalogSync:
             time.sleep(PLANNING_SECONDS)
 
     def _show(self, ledger: Ledger, name: str) -> bool:
-        """Bring one table in line, and say whether its definition changed."""
+        """Define one table in Glue, and say whether its definition changed."""
         shape, table = self._shape(ledger, name), _Table(self._database, self._storage, name)
         if shape is None:
             return False
@@ -64,7 +64,7 @@ class CatalogSync:
         return table.show(shape)
 
     def _shape(self, ledger: Ledger, name: str) -> Shape | None:
-        """Return None for an Iceberg table whose metadata still names the files of the lake's old address."""
+        """Return a table's shape, or None for an Iceberg table that still has a moved lake's address."""
         table, storage = ledger.tables[name], self._storage
         contract = table.contract.contract()
         if name not in ledger.iceberg:

@@ -136,7 +136,7 @@ def import_(
 
 
 def _wherever_given(call: typer.Context, option: str) -> Any:
-    """An option may stand before or after `import`. Either wins over the environment."""
+    """Return an option from before or after `import`. Either wins over the environment."""
     source = call.get_parameter_source(option)
     typed_here = source is not None and source.name == "COMMANDLINE"
     return (call if typed_here or call.parent is None else call.parent).params[option]

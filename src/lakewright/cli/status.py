@@ -1,4 +1,4 @@
-"""The commands that tell how a lake stands: status and report."""
+"""The commands that show the state of a lake: status and report."""
 
 from __future__ import annotations
 
@@ -244,7 +244,7 @@ def report(
 
 
 def _check_place(output: Path, lake: str) -> None:
-    """Profiling reads the whole lake, so a wrong place is refused before that."""
+    """Refuse a wrong place for the page before the whole lake is read for it."""
     if output.is_dir():
         raise UsageError("is a folder", str(output), _FIX)
     if not output.parent.is_dir():

@@ -57,7 +57,7 @@ class HttpClient:
         headers = {"User-Agent": USER_AGENT, "Accept-Encoding": "gzip"}
         self._http = httpx.Client(headers=headers, timeout=TIMEOUT)
         self._paused_until: dict[bytes, float] = {}
-        """By host. When one thread is told to slow down, all do."""
+        """The end of each host's pause. When one thread is told to slow down, all do."""
 
     def close(self) -> None:
         self._http.close()

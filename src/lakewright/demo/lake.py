@@ -52,7 +52,7 @@ def demo_files() -> dict[str, bytes]:
 
 
 def fill(storage: Storage) -> None:
-    """An earlier demo may be filled again. Its files stay as they are, in case they were edited."""
+    """Write the sample files into an empty lake, or those that an earlier demo lacks."""
     files = demo_files()
     present = {entry.path for entry in storage.entries("")}
     own = ("_lakewright/", "curated/", "iceberg/", "quarantine/") if _MARKER in present else ()

@@ -37,9 +37,9 @@ class Arguments:
     database: str | None = None
     workgroup: str | None = None
     crawlers: Mapping[str, str] = field(default_factory=dict)
-    """By zone, those to start when its tables change."""
+    """The crawler of each zone, to be started when its tables change."""
     accept: tuple[str, ...] = ()
-    """A file or a pattern. It is one, as a name may hold a comma."""
+    """At most one file or pattern, as a name may hold a comma."""
     mask_key_secret: str | None = None
     """The name or ARN of the secret, never the key."""
 

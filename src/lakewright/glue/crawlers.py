@@ -36,7 +36,7 @@ class _Crawled(Frozen):
 
 
 def crawl_on_change(storage: Storage, database: str, crawlers: Mapping[str, str]) -> list[str]:
-    """Start those that are due of `crawlers`, which are named by zone, and return their names.
+    """Start each zone's crawler if its tables have changed, and return the names of those started.
 
     Comparing with the last start, and not with the last run, also finds what a run elsewhere changed.
     """

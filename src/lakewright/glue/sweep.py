@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _RUNS_LISTED = 20
 _INPUTS = "lakewright:inputs"
 _PAUSES = (timedelta(minutes=20), timedelta(hours=2), timedelta(hours=6), timedelta(days=1))
-"""Between tries at the same files, as a table that is held back fails every run until someone acts."""
+"""The waits between tries at the same files, as a held-back table fails every run until someone acts."""
 
 Finding = Literal["running", "too soon", "idle", "pausing", "started"]
 

@@ -42,7 +42,7 @@ class RefusedError(ServiceError):
 
 class ProfileTable:
     def __init__(self, client: DynamoDBClient, name: str, retry_seconds: float) -> None:
-        """`retry_seconds` is for how long a throttled request is repeated without progress."""
+        """Repeat a throttled request for up to `retry_seconds` without progress."""
         self.name = name
         self._client = client
         self._retry_seconds = retry_seconds

@@ -135,7 +135,7 @@ class Contract:
 
     @property
     def schema(self) -> pa.Schema:
-        """The columns of its rows, with those that name folders, but without `derived_columns`."""
+        """The columns of its rows, with the partition columns but without `derived_columns`."""
         source = pa.field(SOURCE_COLUMN, pa.string())
         return pa.schema([*arrow_fields(self.columns), source, *arrow_fields(self.metadata_columns)])
 
@@ -153,7 +153,7 @@ class Contract:
 
     @property
     def partition_names(self) -> tuple[str, ...]:
-        """The names in its folders, from the outermost."""
+        """The column names in its key=value folders, the outermost first."""
         return tuple(each.name for each in self.partition_fields)
 
     @property

@@ -179,7 +179,7 @@ class TableSettings(BaseModel):
 
     @property
     def secret_columns(self) -> tuple[str, ...]:
-        """Those whose values must reach neither quarantine nor a report."""
+        """The columns whose values must reach neither quarantine nor a report."""
         return (*self.drop, *self.mask)
 
     @property
@@ -189,7 +189,7 @@ class TableSettings(BaseModel):
 
 
 MODEL_SETTINGS = ("engine", "expectations", "keep_history", "partition_by", "table_format", "types")
-"""Those that apply to a model. The others are about files."""
+"""The settings that apply to a model. The others are about files."""
 
 
 class Settings(BaseModel):
@@ -204,7 +204,7 @@ class Settings(BaseModel):
 
     @property
     def hashes(self) -> bool:
-        """Whether they need the mask key."""
+        """Whether any table hashes a column, and so needs the mask key."""
         return any("hash" in each.mask.values() for each in (self.defaults, *self.tables.values()))
 
     def of(self, *tables: str) -> TableSettings:

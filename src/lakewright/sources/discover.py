@@ -37,7 +37,7 @@ class Folder:
         return set(map(root_of, self.sources))
 
     def listed_again(self, storage: Storage, settings: Settings, ledger: Ledger) -> "Folder":
-        """List it anew: while a run waited for its lease, files may have come and been loaded."""
+        """List the folder again, as files may have come and been loaded while a run waited for its lease."""
         roots = self.roots | set(map(root_of, ledger.files))
         return discover(storage, settings, roots).get(self.name, Folder(self.name))
 

@@ -56,7 +56,7 @@ class Skip(NamedTuple):
 
 
 class Correction(NamedTuple):
-    """Says where some content was loaded, before other content took its place."""
+    """The file and name under which content was loaded, before other content replaced it."""
 
     file: str
     name: str
@@ -81,12 +81,12 @@ class History:
 
     @cached_property
     def rows(self) -> Counter[str]:
-        """By loaded source."""
+        """The number of rows of each loaded source."""
         return self.ledger.rows_by_source()
 
     @cached_property
     def archives(self) -> Mapping[str, FileRecord]:
-        """Those that the last run saw, by digest."""
+        """The archives that the last run saw, by digest."""
         return {record.digest: record for record in self.ledger.files.values() if record.members}
 
     @cached_property

@@ -22,7 +22,7 @@ class ColumnEntry(Frozen):
 
     name: str
     type: TypeName | None = None
-    """Of the scalar within any lists. A struct, a dropped or an unsettled column has none."""
+    """The type within any lists. A struct, a dropped or an unsettled column has none."""
     lists: int = 0
     declared: bool = False
     dropped: bool = False

@@ -88,7 +88,7 @@ def location_of(storage: Storage, table: str) -> str:
 
 
 def metadata_address(storage: Storage, ledger: Ledger, table: str) -> str | None:
-    """Return what other readers open the table by. In a moved lake there is none until the next run."""
+    """Return the address of the current metadata file. In a moved lake there is none until the next run."""
     record = ledger.iceberg.get(table)
     if record and record.location == location_of(storage, table):
         return record.location + record.metadata.removeprefix(table_folder(table))
@@ -199,7 +199,7 @@ def _next_metadata(name: str, old: IcebergRecord | None) -> str:
 
 
 def _stored(type_: pa.DataType) -> pa.DataType:
-    """Times are in microseconds, as Iceberg's Java reader would skip files in milliseconds."""
+    """Turn times into microseconds, as Iceberg's Java reader would skip files in milliseconds."""
     return pa.timestamp("us") if pa.types.is_timestamp(type_) else type_
 
 

@@ -121,7 +121,7 @@ class Metadata:
         return self._files.staged
 
     def stage_in(self, folder: str, parts: Mapping[str, str]) -> None:
-        """Say where new files are to be written, and where the new parts lie."""
+        """Set the folder for new metadata files, and the places of the staged parts."""
         self._files.staging, self._files.staged = folder, dict(parts)
 
     def version(self, snapshot_id: int) -> TableVersion:

@@ -41,7 +41,7 @@ class TableIndex:
     models: frozenset[str] = frozenset()
 
     def owner(self, table: str) -> str | None:
-        """Return the folder that has published a table which is not named as it is."""
+        """Return the folder in a table's owner record. A table that is named as its folder has none."""
         if not (content := self.storage.read(_path(table))):
             return None
         return parse_record(_Owner, content, _path(table), HeldBackError, "Restore it from a backup.").folder

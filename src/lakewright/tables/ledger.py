@@ -77,7 +77,7 @@ class FileRecord(Member):
         return cls(size=size, stamp="", digest=digest, state=State.REFUSED, refusal=why)
 
     def marked(self, state: State, original: str = "", refusal: Diagnostic | None = None) -> Self:
-        """Give it a state that the next run works out anew."""
+        """Return it with another state, which holds for this run only."""
         update = {"state": state, "original": original, "refusal": refusal, "settings_hash": ""}
         return self.model_copy(update=update)
 
@@ -122,7 +122,7 @@ class Load(Frozen):
     members: dict[str, str] | None = None
     """Of an archive, the digests of the members whose rows it holds, by name."""
     ambiguities: tuple[Ambiguity, ...] = _stored_as("questions", ())
-    """What keeps some of its rows in quarantine."""
+    """The unsettled conventions that keep some of its rows in quarantine."""
 
     def contents(self, source: str) -> list[tuple[str, str]]:
         """Return the name and digest of the file, or of each member whose rows it holds."""
@@ -169,7 +169,7 @@ class TableRecord(Frozen):
     keying: Keying | None = None
     """With it, the files' rows are in the log, and the curated ones follow from them by these rules."""
     log_contract: ContractFile | None = None
-    """Where the log has a column that is not published."""
+    """Set only if the log has a column that is not published."""
     history_of: str = ""
     """The keyed table whose history this is. No file feeds it."""
     met: tuple[str, ...] = ()
@@ -348,7 +348,7 @@ def write_ledger(storage: Storage, ledger: Ledger) -> None:
 
 
 def _from_version_2(ledger: Ledger) -> Ledger:
-    """Version 2 kept only the text of a refusal. Such a file is tried again once, which gives it a code."""
+    """Upgrade a ledger whose refusals are bare text. Those files are tried again, to get a code."""
 
     def migrated(files: dict[str, FileRecord]) -> dict[str, FileRecord]:
         refused = {source: each for source, each in files.items() if each.state == State.REFUSED}

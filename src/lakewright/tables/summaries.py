@@ -39,7 +39,7 @@ class StoredSample(BaseModel):
 
 class SourceSummary(BaseModel):
     basis: str
-    """A hash of the content, settings and columns that it holds for."""
+    """A hash of the content, settings and columns that it was made from."""
     ranges: dict[str, Range] = {}
     """By column."""
     samples: dict[str, StoredSample] = {}

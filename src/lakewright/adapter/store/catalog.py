@@ -19,7 +19,7 @@ class Databases:
 
     default: Database
     by_table: Mapping[str, Database] = field(default_factory=dict)
-    """By the table's SQL name."""
+    """The database of each table that has its own, by the table's SQL name."""
 
     def of(self, table: str) -> Database:
         return self.by_table.get(sql_name(table), self.default)

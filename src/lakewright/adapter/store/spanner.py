@@ -183,7 +183,7 @@ class SpannerDatabase(Database):
     def all_rows(
         self, name: str, key: Sequence[str] = (), after: Sequence[Any] = ()
     ) -> Iterator[dict[str, Any]]:
-        """With a key, each page is a query of its own, so that none outlasts the deadline."""
+        """Read a SQL table. With a key, each page is a query, so that none outlasts the deadline."""
         while True:
             clauses, parameters = in_key_order(list(map(_quoted, key)), after)
             sql = f"SELECT * FROM {_quoted(name)}{clauses}{f' LIMIT {_PAGE_ROWS}' if key else ''}"

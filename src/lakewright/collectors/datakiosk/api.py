@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 DOCUMENT_BYTES = 2048 * MIB
 ID = re.compile(r"^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$")
-"""Of a query or a document. Nothing that matches can steer a path."""
+"""The id of a query or a document. It is safe within a path."""
 Id = Annotated[str, StringConstraints(pattern=ID.pattern)]
 
 _ROOT = "/dataKiosk/2023-11-15"

@@ -83,7 +83,7 @@ class Page(Record):
     stem: str
     """The query's name and its window: as `Request.stem` gives them."""
     submitted: AwareDatetime
-    """That of the first page. Of two answers for one window, the one asked for later stands."""
+    """When the first page was asked for. Of two answers for one window, the later one counts."""
     first_query_id: str
     number: int = 1
     previous_query_id: str | None = None
@@ -95,7 +95,7 @@ class Page(Record):
     """In how many files its document is staged. None until it is."""
     is_final: bool | None = None
     path: str | None = None
-    """Of the document within the lake: in raw/, or outside it for an error document."""
+    """Where its document is in the lake: in raw/, or outside it for an error document."""
     error: str | None = None
 
     @property

@@ -18,7 +18,7 @@ from lakewright.words import counted
 CELLAR = "https://publications.europa.eu"
 PAGE_BYTES = 32 * MIB
 CELLAR_ID = re.compile(r"^[0-9a-z][0-9a-z-]{0,63}$")
-"""In practice a UUID. Nothing that matches can steer a path."""
+"""In practice a UUID. It is safe within a path."""
 
 _DAY = timedelta(days=1)
 _REQUEST = "{http://publications.europa.eu/rss/notificationRequest}"

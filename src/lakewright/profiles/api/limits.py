@@ -11,4 +11,4 @@ SUBSCRIPTIONS = 100
 PROFILES_LISTED = 250
 PROFILES_OF_A_SKILL = 100
 PAGE_BYTES = 4_000_000
-"""Below what Lambda and AppSync let through."""
+"""The largest page of an answer, below what Lambda and AppSync let through."""

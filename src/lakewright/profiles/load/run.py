@@ -85,7 +85,7 @@ class _Plan:
     release: list[Key]
     """Items that the API made, and that the workbook had but has no longer."""
     lapsed: list[Key]
-    """Deletions through the API that the workbook has overtaken."""
+    """Deletions through the API that no longer hold, as the workbook's row has changed."""
     left_deleted: list[Key]
     needed: list[Key]
     """Profiles that left the workbook, but hold skills that are not a load's to delete."""
