@@ -8,8 +8,10 @@ import sys
 import uuid
 import warnings
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
+import botocore.session
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
@@ -85,10 +87,12 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _skip_waiting_for_the_disk():
-    """No test can cut the power, and thousands of runs would each wait many times."""
+def _spare_repeated_work():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(os, "fsync", os.fstat)  # It still fails on a closed file.
+        # No test can cut the power. A closed file still fails.
+        patch.setattr(os, "fsync", os.fstat)
+        # Each session would parse the same models of AWS's services again.
+        patch.setattr(botocore.session, "create_loader", cache(botocore.session.create_loader))
         yield
 
 

@@ -52,7 +52,8 @@ def faulted_copies(calm, error, act=None):
     All lie at one address in turn, as Iceberg's metadata holds it.
     """
     start = {path: content for path, content in calm.everything().items() if "/holds/" not in path}
-    for moment in itertools.count():
+    # A crash just after one write leaves what a crash just before the next does. An error is handled.
+    for moment in itertools.count(0, 2 if error is Crash else 1):
         calm.storage.delete(entry.path for entry in calm.storage.entries(""))
         lake = copy_of(start, calm.address)
         has_failed = run_with_fault(lake, moment, error, act)
