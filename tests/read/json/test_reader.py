@@ -105,6 +105,12 @@ def test_a_cut_off_file_is_refused_with_its_line(content):
         read(content)
 
 
+@pytest.mark.parametrize("content", ['[{"a":1},\n]', '{"rows":[{"a":1}],\n}', '[{"a":1,}]'])
+def test_a_trailing_comma_is_named_as_the_cause(content):
+    with pytest.raises(SourceError, match="trailing comma"):
+        read(content)
+
+
 def test_a_corrupt_array_is_refused_with_its_line():
     with pytest.raises(SourceError, match=r"line 3: .*corrupt"):
         read('[\n{"a":1},\n{"a" 2},\n{"a":3}]')

@@ -31,6 +31,10 @@ def _ran_out(error: json.JSONDecodeError, margin: int = 0) -> bool:
 
 
 def _cause(error: json.JSONDecodeError) -> str:
+    # Python names this cause only from 3.13 on.
+    rest = error.doc[error.pos : error.pos + 1]
+    if rest.startswith(("]", "}")) and error.doc[: error.pos].rstrip().endswith(","):
+        return "illegal trailing comma before end of " + ("array" if rest[0] == "]" else "object")
     return error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(" starting")
 
 
