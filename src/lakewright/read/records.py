@@ -89,8 +89,10 @@ class BlockBuilder:
         self._parents: dict[_Path, str] = {}
         """The paths that have fields, each with its first."""
         self._cells_left = 0
+        self.is_sparse = False
+        """Then a block's cost is mostly that of its many columns, so blocks should be large."""
 
-    def blocks(self, rows: Iterable[Row | BadRow], batch_bytes: int = _BATCH_BYTES) -> Iterator[Block]:
+    def blocks(self, rows: Iterable[Row | BadRow], is_one_batch: bool = False) -> Iterator[Block]:
         records: list[Any] = []
         lines: list[int] = []
         bad_rows: list[BadRow] = []
@@ -103,7 +105,7 @@ class BlockBuilder:
                 records.append(row[0])
                 lines.append(row[1])
                 size += row[2]
-            if size >= batch_bytes:
+            if size >= (BLOCK_BYTES if self.is_sparse else _BATCH_BYTES) and not is_one_batch:
                 yield from self._blocks(records, lines, bad_rows)
                 records, lines, bad_rows, size = [], [], [], 0
         if records or bad_rows:
@@ -158,6 +160,7 @@ class BlockBuilder:
             _FEWEST_SPARSE_CELLS, _SPARSE_RATIO * sum(map(len, records))
         )
         runs = _runs_of_rare_keys(records) if is_sparse else {}
+        self.is_sparse |= bool(runs)
         self._cells_left -= cells - len(runs) * (len(records) - len(records) // _SPARSE_CELLS_TO_ONE)
         if self._cells_left < 0:
             raise _TooSparseError

@@ -1,7 +1,7 @@
 """Read plain records a chunk at a time: with the fast parser where it takes them, or else the general one."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -16,7 +16,7 @@ from lakewright.read.json.values import JsonValues, keeping_json
 from lakewright.read.records import BlockBuilder
 from lakewright.read.sheet import BLOCK_BYTES, BadRow, Block, Source
 
-CHUNK_BYTES = BLOCK_BYTES // 2
+CHUNK_BYTES = BLOCK_BYTES // 4
 _SAMPLE_BYTES = 32 << 10
 _FEWEST_SAMPLES = 4  # Less text than this many samples is not worth learning for.
 _PIECES = 8
@@ -38,7 +38,7 @@ class BulkReader:
     def line_blocks(self, chunks: Iterable[bytes]) -> Iterator[Block]:
         """Read JSON Lines from UTF-8 that is cut anywhere."""
         first = 1
-        for text in _whole_lines(chunks):
+        for text in _whole_lines(chunks, lambda: BLOCK_BYTES if self._builder.is_sparse else 0):
             lines = _split_lines(text)
             # Where the fast parser keeps failing, it is tried after 1, 2, 4, 8... chunks.
             is_due = self._slow_chunks.bit_count() <= 1
@@ -70,7 +70,7 @@ class BulkReader:
     def _general(self, rows: Rows) -> Iterator[Block]:
         found = list(keeping_json(rows, self._settings))
         self._to_learn = [row[0] for row in found if not isinstance(row, BadRow)]
-        return self._builder.blocks(found, BLOCK_BYTES)
+        return self._builder.blocks(found, is_one_batch=True)
 
     def _is_ready(self, sample: Rows, size: int) -> bool:
         """Teach the fast parser the latest records, or else a sample of those ahead."""
@@ -110,14 +110,14 @@ class BulkReader:
         return Block(cells, good.to_pylist, bad_rows)
 
 
-def _whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+def _whole_lines(chunks: Iterable[bytes], fewest_bytes: Callable[[], int]) -> Iterator[bytes]:
     """Cut text after line feeds. It stops within a line that is too long, which will be refused."""
     text = b""
     for chunk in chunks:
-        if end := text.rfind(b"\n") + 1:
+        if (end := text.rfind(b"\n") + 1) > fewest_bytes():
             yield text[:end]
-        text = text[end:]
-        if len(text) > limits.ROW_BYTES:
+            text = text[end:]
+        if len(text) > limits.ROW_BYTES + fewest_bytes():
             break
         text += chunk
     if text:
