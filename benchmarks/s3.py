@@ -98,6 +98,8 @@ def main():
         measure("`report`", "report", wide, "-o", f"{folder}/report.html")
         repeat_run_report(wide)
         measure(f"`report`, after {RUNS} runs", "report", wide, "-o", f"{folder}/report.html")
+    wide.write("raw/t/b.csv", f"id,k\n{rows.replace(',', '.5,')}".encode())
+    measure("`run`, writing every partition again", "run", wide)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from threading import Barrier
 from types import SimpleNamespace
 
 import psutil
@@ -176,3 +177,9 @@ def test_a_containers_limit_counts(tmp_path, groups, files, limit):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert memory_bytes(tmp_path) == (limit or psutil.virtual_memory().total)
+
+
+def test_tasks_that_mostly_wait_run_side_by_side_beyond_the_cores(engine):
+    barrier = Barrier(6, timeout=30)
+    tasks = [SimpleNamespace(mostly_waits=True)] * 6
+    assert sorted(engine.map(lambda _: barrier.wait(), tasks)) == list(range(6))

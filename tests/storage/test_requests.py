@@ -61,6 +61,15 @@ def test_a_query_reads_only_its_partitions_and_names_a_part_that_is_gone(lake, r
         lake.query("SELECT sum(n) FROM t")
 
 
+def test_a_small_part_is_downloaded_in_one_piece(lake, requests):
+    lake.load({"t/a.csv": "n\n1\n"})
+    requests()
+    assert lake.load({"t/b.csv": "n\n2.5\n"}).ok
+    methods = [method for _, method, path, *_ in requests() if path.endswith(".parquet")]
+    assert methods.count("GET") == methods.count("HEAD") > 0
+    assert sorted(lake.column("n")) == [1, 2.5]
+
+
 def test_an_idle_run_writes_nothing(lake, requests):
     lake.write_settings("tables: {t: {partition_by: [k]}, u: {table_format: iceberg}}")
     lake.storage.write("models/m.sql", b"SELECT count(*) AS n FROM t")

@@ -28,6 +28,7 @@ _PART_BYTES = 256 * limits.MIB
 _OPEN_FILES = 64
 _BATCH_ROWS, _BATCH_CELLS = 65_536, 24_000_000
 _UPLOADS_AT_ONCE = 16
+_SMALL_BYTES = limits.MIB // 4
 _RANGED_TYPES = (pa.string(), pa.date32(), pa.timestamp("ms"), pa.timestamp("us"))
 _BUFFERED_BYTES = 3 * ROW_GROUP_BYTES
 _DRAFT_SUFFIX = ".arrow"
@@ -51,17 +52,27 @@ class PartFile:
     is_iceberg: bool = False
     """Then it has all of its columns, no `partition`, and its times in microseconds."""
     size: int | None = None
-    """As the ledger has it."""
+    """In bytes, if that is known."""
     content: pa.Buffer | None = None
     """If it was downloaded ahead."""
 
+    @property
+    def is_small_and_remote(self) -> bool:
+        """Say whether reading it is mostly waiting for S3."""
+        is_small = self.size is not None and self.size <= _SMALL_BYTES
+        return is_small and not isinstance(self.filesystem, LocalFileSystem)
+
+    def _open(self) -> pa.NativeFile:
+        if self.content:
+            return pa.BufferReader(self.content)
+        if not self.is_small_and_remote:
+            return self.filesystem.open_input_file(self.path)
+        with self.filesystem.open_input_file(self.path) as stream:
+            return pa.BufferReader(stream.read_buffer())  # The footer and the columns in one request.
+
     def batches(self, schema: pa.Schema, names: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         """Read its rows, with the partition's columns typed by the table's schema."""
-        with (
-            pa.BufferReader(self.content)
-            if self.content
-            else self.filesystem.open_input_file(self.path) as stream
-        ):
+        with self._open() as stream:
             for batch in (_draft_batches if self.path.endswith(_DRAFT_SUFFIX) else _batches)(stream, names):
                 if self.is_iceberg:
                     own = (

@@ -93,6 +93,10 @@ class RewriteTask:
     update: TableUpdate
     staging: Staging
 
+    @property
+    def mostly_waits(self) -> bool:
+        return all(each.file.is_small_and_remote for each in self.inputs)
+
 
 def rewrite(task: RewriteTask) -> list[StagedPart]:
     """Write the inputs' rows into new parts, and the rejected ones into quarantine."""

@@ -37,6 +37,10 @@ class SampleTask:
     windows: Mapping[str, Window] = field(default_factory=dict)
     """The only rows to look at, for the sources that have one."""
 
+    @property
+    def mostly_waits(self) -> bool:
+        return self.input.file.is_small_and_remote
+
 
 class Range(NamedTuple):
     """The least and greatest value of a column of integers, dates or times, and its number of nulls."""

@@ -88,7 +88,9 @@ class TableRows:
     def add_staged(self, attempt: Attempt, parts: Iterable[StagedPart]) -> None:
         for part in parts:
             if (part.table, part.zone) == (self.name, CURATED):
-                file = PartFile(attempt.conversion.staging.filesystem, part.path, part.partition)
+                file = PartFile(
+                    attempt.conversion.staging.filesystem, part.path, part.partition, size=part.size
+                )
                 self._add(Input(file, is_stored=False), part.rows)
 
     def _add(self, each: Input, rows: Mapping[str, int]) -> None:
