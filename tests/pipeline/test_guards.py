@@ -248,6 +248,16 @@ def test_rows_that_repeat_by_nature_load(lake, kinds):
     assert lake.load(files).ok
 
 
+def test_a_customer_who_buys_the_same_again_is_no_overlap(lake):
+    chance = Random(1)
+    files = {
+        f"t/{n}.csv": "customer,item\n"
+        + "".join(f"{chance.randrange(500)},p{chance.randrange(12)}\n" for _ in range(12))
+        for n in range(40)
+    }
+    assert lake.load(files).ok
+
+
 def test_folder_columns_count(lake):
     assert lake.load({"t/shop=1/a.csv": orders(FORTY), "t/shop=2/a.csv": orders(FORTY)}).ok
 

@@ -49,6 +49,14 @@ class Range(NamedTuple):
     greatest: int | None
     nulls: int
 
+    def meets(self, other: "Range") -> bool:
+        """Say whether the two could share a value, or a null."""
+        if self.least is None or self.greatest is None or other.least is None or other.greatest is None:
+            return bool(self.nulls and other.nulls)
+        return bool(self.nulls and other.nulls) or (
+            self.least <= other.greatest and other.least <= self.greatest
+        )
+
     def merged(self, other: "Range") -> "Range":
         ends = [end for end in (*self[:2], *other[:2]) if end is not None]
         return Range(min(ends, default=None), max(ends, default=None), self.nulls + other.nulls)

@@ -76,11 +76,12 @@ def small_overlaps(
     """Return the pairs of files that share few rows, but not by chance, with the number of those."""
     samples = {source: each for source, each in samples.items() if _has_records(each)}
     look_up = partial(_looked_up, table, sorted(columns, key=lambda name: name != table.id_column))
-    found = _within_larger_files(table.rows, samples, new, look_up)
+    ranges = {each: cache.ranges(samples, each) for each in table.advancing_columns if each in columns}
+    found = _within_larger_files(table.rows, ranges.values(), samples, new, look_up)
     if table.id_column in columns:
         found = _under_the_same_ids(cache, [str(table.id_column)], samples, new) | found
-    for column in (each for each in table.advancing_columns if each in columns):
-        found = _at_the_edges(cache.ranges(samples, column), column, samples, new, look_up) | found
+    for column, own in ranges.items():
+        found = _at_the_edges(own, column, samples, new, look_up) | found
     return found
 
 
@@ -135,7 +136,10 @@ def _under_the_same_ids(
             pairs += [(source, other) for other in _met(samples[source], holders)[:most]]
         for row in samples[source].counts:
             holders.setdefault(row, []).append(source)
-    ids = cache.samples({source for pair in pairs for source in pair}, id_columns)
+    ids = cache.samples(samples if pairs else (), id_columns)
+    # A customer's id comes again in many files, and by chance with the same row in some.
+    if pairs and _seen_again(samples) < _MOST * _seen_again(ids):
+        return {}
     found = {}
     for first, second in pairs:
         if not ids[first].repeated and not ids[second].repeated:
@@ -145,8 +149,17 @@ def _under_the_same_ids(
     return found
 
 
+def _seen_again(samples: Mapping[str, RowSample]) -> int:
+    hashes = [each.counts.keys() for each in samples.values()]
+    return sum(map(len, hashes)) - len(set[int]().union(*hashes))
+
+
 def _within_larger_files(
-    rows: Mapping[str, int], samples: Mapping[str, RowSample], new: Collection[str], look_up: _LookUp
+    rows: Mapping[str, int],
+    ranges: Collection[Mapping[str, Range]],
+    samples: Mapping[str, RowSample],
+    new: Collection[str],
+    look_up: _LookUp,
 ) -> dict[_Pair, float]:
     """Find files that overlap a much larger one, whose sample holds too few of their rows."""
     arrived = samples.keys() & new
@@ -156,6 +169,7 @@ def _within_larger_files(
         if not samples[large].is_whole
         for small in (samples if large in new else arrived)
         if _MUCH_LARGER * rows[small] <= rows[large]
+        if all(each[small].meets(each[large]) for each in ranges)
     }
     return {
         pair: shared * own.scale
@@ -200,7 +214,8 @@ def _looked_up(
     """
     found: list[tuple[_Pair, RowSample, int]] = []
     # A few columns clear most pairs, for far less reading.
-    for columns in dict.fromkeys([tuple(names[:_COLUMNS_TRIED_FIRST]), tuple(names)]):
+    few = 1 if table.id_column in names else _COLUMNS_TRIED_FIRST
+    for columns in dict.fromkeys([tuple(names[:few]), tuple(names)]):
         sought, searched = ({pair[side]: each for pair, each in pairs.items() if each} for side in (0, 1))
         own = table.summarise(row_samples, {first for first, _ in pairs}, columns, sought)
         wanted = pa.array({row for each in own.values() for row in each.counts}, pa.uint64())
