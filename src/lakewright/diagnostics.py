@@ -467,6 +467,10 @@ class Code(Enum):
         "is named as a correction of {other}, so adding it could double rows",
         _ways_out(("If it replaces that file", _FORGET_OTHER), ("If both count", _ACCEPT)),
     )
+    NAMED_AS_VERSION = (
+        "is named like {other} and has mostly the same {column}, so adding it could double records",
+        _ways_out(("If it replaces that file", _FORGET_OTHER), ("If both count", _ACCEPT)),
+    )
     OVERLAP = (
         "{share} of its rows are also in {others:list 8} ({other_share}), so they would count twice",
         _ways_out(

@@ -165,7 +165,7 @@ class Receipt(Frozen):
     raw_files: tuple[str, ...]
     """Those in raw/ that hold the rows."""
     raw_files_not_searched: tuple[str, ...]
-    """Those that are refused, superseded or forgotten."""
+    """Those that are refused, superseded or forgotten, or have a row that was blanked."""
     other_copies: tuple[str, ...]
     report: RunReport | None = None
     """None after a dry run."""

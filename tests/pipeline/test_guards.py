@@ -258,6 +258,15 @@ def test_a_customer_who_buys_the_same_again_is_no_overlap(lake):
     assert lake.load(files).ok
 
 
+@pytest.mark.parametrize("name", ["t/jan v2.csv", "t/Jan_final (1).txt"])
+def test_a_version_with_the_same_ids_is_refused_though_every_row_has_changed(lake, name):
+    lake.load({"t/jan.csv": orders(FORTY)})
+    report = lake.load({name: orders(FORTY, "paid"), "t/jan (2).csv": orders(range(41, 81))})
+    assert codes(report) == {name: "named_as_version"}
+    lake.forget("t/jan.csv")
+    assert (lake.run().ok, ids(lake)) == (True, list(range(1, 81)))
+
+
 def test_folder_columns_count(lake):
     assert lake.load({"t/shop=1/a.csv": orders(FORTY), "t/shop=2/a.csv": orders(FORTY)}).ok
 

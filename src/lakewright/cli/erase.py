@@ -90,5 +90,5 @@ def _remaining(receipt: Receipt) -> Iterator[str]:
     if receipt.raw_files:
         yield f"in raw/, which is never changed: {listed(receipt.raw_files, _FILES_SHOWN)}"
     if receipt.raw_files_not_searched:
-        yield f"perhaps in files that are not loaded: {listed(receipt.raw_files_not_searched, _FILES_SHOWN)}"
+        yield f"perhaps in files not fully searched: {listed(receipt.raw_files_not_searched, _FILES_SHOWN)}"
     yield from receipt.other_copies

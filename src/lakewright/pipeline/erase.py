@@ -109,11 +109,12 @@ class _Search:
             self.erasures.append(start.with_values(keys, is_sought_in_text=False))
         self.rows = self._count(part for part in self._record.loaded_parts if part.zone != QUARANTINE)
         self.traces: Counter[Trace] = Counter()
-        self.sources = set(self.rows)
+        self.sources, self._holders = set(self.rows), set(self.rows)
         for batch in self._batches(self._record.parts_in(QUARANTINE), None):
             traces = quarantine.traces(batch, self.erasures)
             self.traces.update(traces)
-            pairs = zip(batch[SOURCE_COLUMN].to_pylist(), traces, strict=True)
+            pairs = list(zip(batch[SOURCE_COLUMN].to_pylist(), traces, strict=True))
+            self._holders.update(source for source, trace in pairs if trace == Trace.CERTAIN)
             self.sources.update(source for source, trace in pairs if trace)
 
     def receipt(self) -> Receipt:
@@ -121,8 +122,14 @@ class _Search:
         histories = (own for own in ledger.tables.values() if own.history_of == self.table)
         models = {name: read_ledger(storage, each.folder).model for name, each in all_models(storage).items()}
         files = ledger.files | ledger.excluded
-        holding = [name for name, each in files.items() if not self.sources.isdisjoint((name, each.original))]
-        unread = (name for name, each in files.items() if each.state not in (State.LOADED, State.DUPLICATE))
+        holding = [
+            name for name, each in files.items() if not self._holders.isdisjoint((name, each.original))
+        ]
+        unread = (
+            name
+            for name, each in files.items()
+            if each.state not in (State.LOADED, State.DUPLICATE) or name in self.sources
+        )
         return Receipt(
             table=self.table,
             column=self._column,

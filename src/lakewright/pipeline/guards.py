@@ -18,7 +18,7 @@ from lakewright.pipeline.overlaps import FEWEST_SHARED, overlapping_pairs, small
 from lakewright.pipeline.table_rows import Summaries, TableRows
 from lakewright.schema.names import identity
 from lakewright.settings.keys import is_keyed
-from lakewright.sources.names import Content, in_order, keyed_name, natural_order
+from lakewright.sources.names import Content, in_order, keyed_name, natural_order, without_version
 from lakewright.sources.rules import ways_out_values
 from lakewright.words import counted
 from lakewright.zones import pattern_columns
@@ -45,7 +45,10 @@ def overlapping_files(attempt: Attempt) -> _Refusals:
         if new:
             repeated = list(_repeated_deliveries(attempt, name, new))
             yield from (
-                repeated or list(_overlapping_members(attempt, table, new)) or _overlaps(attempt, table, new)
+                repeated
+                or list(_overlapping_members(attempt, table, new))
+                or list(_overlaps(attempt, table, new))
+                or _versions(attempt, table, new)
             )
 
 
@@ -140,6 +143,20 @@ def _overlaps(attempt: Attempt, table: TableRows, new: Collection[str]) -> _Refu
     for source, shared in found.items():
         about = "" if all(samples[each].is_whole for each in (source, *shared)) else "about "
         yield source, _overlap(attempt, table, source, shared, key, about)
+
+
+def _versions(attempt: Attempt, table: TableRows, new: Collection[str]) -> _Refusals:
+    """Refuse a file that is named as a version of another and has its ids, even if every row has changed."""
+    firsts: dict[str, str] = {}
+    named = {
+        each: firsts.setdefault(without_version(each), each) for each in _oldest_first(attempt, table.rows)
+    }
+    pairs = {source: first for source, first in named.items() if source in new and source != first}
+    if table.id_column and not table.settings.path_columns:
+        for source, old, now in _identifying_values(table, table, pairs, table.id_column):
+            if len(old & now) >= max(FEWEST_SHARED, len(old | now) / 2):
+                ways_out = ways_out_values(table.name, source, pairs[source])
+                yield source, Code.NAMED_AS_VERSION(column=table.id_column, **ways_out)
 
 
 def _have_in_common(filled: Mapping[str, frozenset[str]], layout: frozenset[str], *sources: str) -> bool:

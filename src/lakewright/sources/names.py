@@ -14,6 +14,7 @@ from lakewright.zones import folder_keys, path_columns
 
 _COPY_MARK = re.compile(r"\(\d+\)|(?<![a-z])(?:copy(?: of)?|kopie|copie|copia|bak|backup)(?![a-z])(?: \d+)?")
 _CORRECTION_MARK = re.compile(r"(?<![a-z])(?:corrected|revised|amended|korrigiert)(?![a-z])")
+_VERSION_MARK = re.compile(r"(?: ?\(\d+\)|[-_ ]+(?:v\d+|final|new|updated|fixed|copy))+\Z")
 _COMPRESSION = re.compile(r"\.(?:gz|bz2|zst|xz)\Z", re.IGNORECASE)
 _ENDINGS = re.compile(r"(?:\.[a-z]\w{0,6})+\Z")
 _WITHIN_ARCHIVE = re.compile(r"(.*?\.(?:zip|tgz|tar(?:\.\w+)?))/(.+)", re.IGNORECASE)
@@ -75,6 +76,11 @@ def _in_digits(spelt: re.Match[str]) -> str:
     """Rewrite "5 jan 2026" so that it sorts. A number on each side of the month is a day and a year."""
     before, after = spelt["before"], spelt["after"]
     return f"{spelt['year'] or (before and after) or 0}-{MONTHS[spelt['month']]}-{before or after or 0}"
+
+
+def without_version(source: str) -> str:
+    """Return what "jan.csv", "jan v2.csv" and "jan_final (1).xlsx" have in common."""
+    return _VERSION_MARK.sub("", _ENDINGS.sub("", source.casefold()))
 
 
 def is_named_as_copy(source: str, original: str) -> bool:
