@@ -48,7 +48,7 @@ class LakeHistory(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.lake = TrialLake(tempfile.mkdtemp())
-        self.numbers = count(1)
+        self.numbers, self.checked = count(1), None
         self.deliveries, self.forgotten = [], set()
         self.loaded, self.table = {}, []
         """The rows that the lake holds, by date, and the table that they made at the last run."""
@@ -200,11 +200,12 @@ class LakeHistory(RuleBasedStateMachine):
 
     @invariant()
     def queries_see_the_model(self):
-        assert self.queried() == self.table
-
-    @invariant()
-    def bare_files_never_hold_two_types(self):
-        self.lake.types()
+        """Most steps change only raw/, which no query reads."""
+        stored = {path: data for path, data in self.lake.everything().items() if not path.startswith("raw/")}
+        if (stored, self.table) != self.checked:
+            assert self.queried() == self.table
+            self.lake.types()  # It fails if the bare files hold two types.
+            self.checked = stored, self.table
 
 
 @cache
