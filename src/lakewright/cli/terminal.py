@@ -46,7 +46,8 @@ def console() -> Console:
 
 
 def plain(text: str, style: str = "") -> Text:
-    return Text(text.translate(_CONTROLS).encode(errors="backslashreplace").decode(), style)
+    encoding = sys.stdout.encoding or "utf-8"  # On Windows, a pipe has a legacy code page.
+    return Text(text.translate(_CONTROLS).encode(encoding, "backslashreplace").decode(encoding), style)
 
 
 def say(*lines: str) -> None:
