@@ -22,6 +22,18 @@ def test_help_imports_no_heavy_library():
     assert not loaded & {"pyarrow", "duckdb", "pydantic", "lxml", "openpyxl", "chardet", "boto3", "jinja2"}
 
 
+def test_inspect_needs_neither_pandas_nor_an_output_that_takes_any_character(tmp_path):
+    (file := tmp_path / "a.csv").write_text("city,n\nKöln,1\n", "utf-8")
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *COMMAND[1:], "inspect", file],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
+    )
+    assert (done.returncode, "K\\xf6ln" in done.stdout) == (0, True)
+    assert "pandas.core" not in done.stderr
+
+
 def test_the_demo_can_run_again_but_not_among_other_files(cli, tmp_path):
     status, out, _ = cli("demo", tmp_path / "demo")
     assert (status, "revenue" in out) == (0, True)

@@ -15,7 +15,7 @@ from lakewright.cli.query import diff, query
 from lakewright.cli.run import demo, forget, run
 from lakewright.cli.status import report, status
 from lakewright.cli.terminal import LakeArgument, complain, say
-from lakewright.engines.process import tune_process
+from lakewright.engines.process import start_arrow_without_pandas, tune_process
 from lakewright.errors import LakewrightError, UsageError
 
 app = typer.Typer(
@@ -71,6 +71,8 @@ app.add_typer(collect.app, name="collect")
 
 def main() -> None:
     tune_process()
+    if sys.argv[1:2] in (["run"], ["inspect"]):
+        start_arrow_without_pandas()
     try:
         app()
     except LakewrightError as error:

@@ -25,3 +25,20 @@ def tune_process() -> None:
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         for option, value in _GLIBC_OPTIONS.items():
             mallopt(option, value)
+
+
+def start_arrow_without_pandas() -> None:
+    """Hide pandas while pyarrow looks for it, which takes a quarter of a start. `to_pandas` looks again."""
+    import pyarrow as pa
+
+    sys.meta_path.insert(0, finder := _WithoutPandas())
+    try:
+        pa.array([0])
+    finally:
+        sys.meta_path.remove(finder)
+
+
+class _WithoutPandas:
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)

@@ -20,7 +20,7 @@ from typing import IO, NoReturn, cast
 
 from lakewright.diagnostics import Code
 from lakewright.engines.base import Result, Task
-from lakewright.engines.process import tune_process
+from lakewright.engines.process import start_arrow_without_pandas, tune_process
 from lakewright.errors import HeldBackError
 
 _READY = b"lakewright worker\n"
@@ -130,20 +130,12 @@ def serve(module: str) -> NoReturn:
     messages: SimpleQueue[bytes] = SimpleQueue()
     Thread(target=_receive, args=[tasks, messages], daemon=True).start()
     tune_process()
-    sys.meta_path.insert(0, _WithoutPandas())
+    start_arrow_without_pandas()
     import_module(module)
     results.write(_READY)
     results.flush()
     while True:
         _send(results, _attempt(messages.get()))
-
-
-class _WithoutPandas:
-    """Hides pandas. No task needs it, but pyarrow would take a third of a worker's start to import it."""
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name=name)
 
 
 def _receive(tasks: IO[bytes], messages: SimpleQueue[bytes]) -> NoReturn:
