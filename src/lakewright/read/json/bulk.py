@@ -11,7 +11,7 @@ from lakewright import limits
 from lakewright.read.json.conventions import Rows
 from lakewright.read.json.fast import FastParser
 from lakewright.read.json.parsing import LineDecoder
-from lakewright.read.json.scanning import as_array, bytes_of
+from lakewright.read.json.scanning import bytes_of, split_lines
 from lakewright.read.json.values import JsonValues, keeping_json
 from lakewright.read.records import BlockBuilder
 from lakewright.read.sheet import BLOCK_BYTES, BadRow, Block, Source
@@ -39,7 +39,7 @@ class BulkReader:
         """Read JSON Lines from UTF-8 that is cut anywhere."""
         first = 1
         for text in _whole_lines(chunks, lambda: BLOCK_BYTES if self._builder.is_sparse else 0):
-            lines = _split_lines(text)
+            lines = split_lines(text)
             # Where the fast parser keeps failing, it is tried after 1, 2, 4, 8... chunks.
             is_due = self._slow_chunks.bit_count() <= 1
             self._slow_chunks += 1
@@ -122,10 +122,3 @@ def _whole_lines(chunks: Iterable[bytes], fewest_bytes: Callable[[], int]) -> It
         text += chunk
     if text:
         yield text
-
-
-def _split_lines(text: bytes) -> pa.Array:
-    """Return the lines with their line feeds, without copying them."""
-    lengths = pc.binary_length(pc.split_pattern(as_array(text), "\n").flatten())[:-1]
-    ends = pc.cumulative_sum(pc.add(lengths, pa.scalar(1, pa.int32())))
-    return as_array(text, ends[:-1] if text.endswith(b"\n") else ends)

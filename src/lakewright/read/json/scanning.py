@@ -1,4 +1,4 @@
-"""Find the numbers in JSON text, with Arrow's kernels over its bytes.
+"""Find the lines and the numbers in JSON text, with Arrow's kernels over its bytes.
 
 On text that is not valid JSON the answers mean nothing, so the text must be parsed afterwards.
 """
@@ -18,7 +18,7 @@ class Scan:
     def __init__(self, text: bytes) -> None:
         self._text = b"".join((b" ", text, b" " * (_WORD_BITS - (len(text) + 1) % _WORD_BITS)))
         plain = self._text.replace(b"\\\\", b"__").replace(b'\\"', b"__") if b"\\" in text else self._text
-        self._bytes = pa.Array.from_buffers(pa.uint8(), len(plain), [None, pa.py_buffer(plain)])
+        self._bytes = _as_bytes(plain)
         self._in_string = _running_parity(self._equal('"'))
 
     def with_numbers_listed(self, are_quoted: bool) -> tuple[pa.Buffer, pa.Array]:
@@ -26,7 +26,7 @@ class Scan:
 
         With `are_quoted`, these positions are strings that start with NUL.
         """
-        pieces = as_array(self._text, self._number_edges())
+        pieces = _as_array(self._text, self._number_edges())
         positions, order = _positions(_rounded_up(len(pieces)), are_quoted)
         replaced = pc.take(pa.concat_arrays([positions, pieces]), order[: len(pieces)], boundscheck=False)
         return replaced.buffers()[2], pc.take(pieces, pa.arange(1, len(pieces), 2), boundscheck=False)
@@ -53,10 +53,19 @@ class Scan:
         return pc.and_not(self._equal(character), self._in_string)
 
 
-def as_array(text: bytes, cuts: pa.Array | None = None) -> pa.Array:
-    """Wrap UTF-8 as strings that are cut before these bytes, or as one string, without copying it."""
+def split_lines(text: bytes) -> pa.Array:
+    """Return the lines with their line feeds, without copying them."""
+    return _as_array(text, _ends_of(pc.equal(_as_bytes(text)[:-1], _byte("\n"))))
+
+
+def _as_bytes(text: bytes) -> pa.Array:
+    return pa.Array.from_buffers(pa.uint8(), len(text), [None, pa.py_buffer(text)])
+
+
+def _as_array(text: bytes, cuts: pa.Array) -> pa.Array:
+    """Wrap UTF-8 as strings that are cut before these bytes, without copying it."""
     ends = pa.array([0, len(text)], pa.int32())
-    offsets = ends if cuts is None else pa.concat_arrays([ends[:1], cuts, ends[1:]])
+    offsets = pa.concat_arrays([ends[:1], cuts, ends[1:]])
     return pa.Array.from_buffers(
         pa.string(), len(offsets) - 1, [None, offsets.buffers()[1], pa.py_buffer(text)]
     )
@@ -85,9 +94,12 @@ def _after(flags: pa.Array) -> pa.Array:
 
 def _edges(flags: pa.Array) -> pa.Array:
     """Return the positions at which a flag differs from the one before."""
-    differs = pc.xor(flags[1:], flags[:-1])
-    # This is twice as quick as indices_nonzero.
-    return _from_one(_rounded_up(len(differs)))[: len(differs)].filter(differs)
+    return _ends_of(pc.xor(flags[1:], flags[:-1]))
+
+
+def _ends_of(flags: pa.Array) -> pa.Array:
+    """Return the position after each flag that is set. This is quicker than indices_nonzero."""
+    return _from_one(_rounded_up(len(flags)))[: len(flags)].filter(flags)
 
 
 @lru_cache(maxsize=2)
@@ -108,9 +120,8 @@ def _positions(pieces: int, are_quoted: bool) -> tuple[pa.Array, pa.Array]:
 
 
 def _rounded_up(count: int) -> int:
-    """Round up by at most a half, so that texts of a similar size share their arrays of positions."""
-    step = 1 << max(count.bit_length() - 2, 0)
-    return (count // step + 1) * step
+    """Round up to 3, 6, 12, 24..., so that texts of a similar size share their arrays of positions."""
+    return 3 << (count // 3).bit_length()
 
 
 def _byte(character: str) -> pa.Scalar:
