@@ -114,6 +114,8 @@ def test_subtotals_are_found_though_the_first_rows_have_none(monkeypatch):
         "date;text;amount|2024-01-13;Tea;10|2024-01-14;Cake;20|2024-01-15;Total Wine;30|2024-01-16;Bun;3",
         "date;text;amount|2024-01-13;Tea;12.50|2024-01-14;Cake;30.25|2024-01-15;;42.75|2024-01-16;Bun;3.00",
         "id;text;amount|1;Tea;10|2;Cake;20|3;Colgate Total 75ml;30|4;Bun;3",
+        "id;note;n|1;axle;76|2;cog;|3;Total Wine;|4;pin;23",
+        "id;note;n|1;;13|2;rod;19|3;cap;4|4;;3|;Dim Sum House;3",
         "brand;price|All;5|Tide;2|Gain;3",
         "item;qty|;3|clip;1|;0|;2|;2|hose;2|;1|seal;1",
     ],

@@ -17,12 +17,12 @@ from lakewright.read.locate.rows import DIGIT, PAIR, Chunk, Columns, Row, where
 
 _WORDS = (
     "(?:sub|grand)?-?totals?|sum|(?:zwischen)?summe|gesamt[a-z]*|insgesamt|totale|totaux|(?:sub|eind)?totaal"
-    "|totalt|totales|suma|soma|somme|summa|razem|celkem|toplam|yhteensä|итого?|всего"
+    "|totalt|totales|suma|soma|somme|summa|razem|celkem|toplam|yhteensä|итого?|всего|(?:teil)?ergebnis"
 )
 _SIGNS = "合計|合计|総計|总计|小計|小计|합계|소계"
 _OPENING = "(?:opening|beginning|starting) balance|brought forward|anfangssaldo|(?:solde|saldo) ini[ct]ial"
 _CLOSING = "(?:closing|ending|final) balance|carried forward|(?:end|schluss)saldo|(?:solde|saldo) final"
-_HINTS = f"{_WORDS}|{_OPENING}|{_CLOSING}|balance [bc]/f|(?:teil)?ergebnis|amount due|net (?:amount|movement)"
+_HINTS = f"{_WORDS}|{_OPENING}|{_CLOSING}|balance [bc]/f|amount due|net (?:amount|movement)"
 _LABEL = re.compile(rf"\b(?:{_HINTS})\b|{_SIGNS}", re.IGNORECASE)
 _BARE_LABEL = re.compile(rf"\W*(?:grand |sub )?(?:{_WORDS}|{_SIGNS})(?:\W*|: .*\d.*)", re.IGNORECASE)
 _LAST_WORD = re.compile(rf".*(?:\b(?:{_WORDS})|{_SIGNS})(?: ?\(.*\)| debits| credits)?\W*", re.IGNORECASE)
@@ -35,9 +35,10 @@ _PROVES_MARK = {
     ".": r"\.([0-9]{1,2}|[0-9]{4,})([^0-9.,]|$)|,[0-9]{3}[.,]",
     ",": r",([0-9]{1,2}|[0-9]{4,})([^0-9.,]|$)|\.[0-9]{3}[.,]",
 }
-_LONGEST_LABEL, _LABEL_COLUMNS, _SUMMED_COLUMNS, _STARTS_TRIED, _MOST_MISSES = 60, 3, 24, 50, 20
-_DEEPEST_OUTLINE, _RARE, _MOST_SUSPECTS = 6, 200, 1_000
-_WEIGHT_OF_LAST, _WEIGHT_OF_OTHERS = 3, 5
+_LONGEST_LABEL, _LABEL_COLUMNS, _SUMMED_COLUMNS, _DEEPEST_OUTLINE = 60, 3, 24, 6
+_STARTS_TRIED, _MOST_MISSES, _MOST_SUSPECTS = 50, 20, 1_000  # these bound the work on tables without totals
+_SOME_WEIGHT, _MUCH_WEIGHT = 3, 5
+_RARE = 200  # one row in so many
 _ROUNDING_SHARE = 0.002
 
 Reader = Callable[[], Iterable[Chunk]]
@@ -112,8 +113,6 @@ class _Entry:
 
 class _Sum(NamedTuple):
     rows: int
-    figures: int
-    """How many add up, zeros aside."""
     weight: int
     """How unlikely it is by chance: its significant digits, and one each for many rows and most figures."""
 
@@ -162,7 +161,8 @@ class Totals:
             sums = self._add_up(order, lambda entry: bool(entry.label) and not _BALANCE.match(entry.label))
             votes = Counter((entry.label, bool(found)) for entry, found in sums.items())
             for entry, found in sums.items():
-                if found and votes[entry.label, True] >= votes[entry.label, False]:
+                lead = votes[entry.label, True] - votes[entry.label, False]
+                if found and (lead > 0 or (lead == 0 and _LAST_WORD.fullmatch(entry.label))):
                     entry.reason = Code.TOTAL_ROW()
 
     def _unlabelled_sums(self, entries: Sequence[_Entry]) -> None:
@@ -171,10 +171,10 @@ class Totals:
         sums = max(ways, key=lambda sums: sum(map(bool, sums.values())))
         hits = {entry: found.weight for entry, found in sums.items() if found}
         bare = {entry: weight for entry, weight in hits.items() if may_sum_all(entry.row, self._columns)}
-        is_last = any(entry.is_closing and weight >= _WEIGHT_OF_LAST for entry, weight in bare.items())
+        is_last = any(entry.is_closing and weight >= _SOME_WEIGHT for entry, weight in bare.items())
         is_pattern = sum(map(bool, hits.values())) > 1 or any(not entry.index for entry in bare)
         weight = sum(weight for entry, weight in hits.items() if max(map(abs, entry.sums.values())) >= 10)
-        if (is_last or (is_pattern and weight >= _WEIGHT_OF_OTHERS)) and 4 * len(hits) >= 3 * len(sums):
+        if (is_last or (is_pattern and weight >= _MUCH_WEIGHT)) and 4 * len(hits) >= 3 * len(sums):
             for entry in hits:
                 entry.reason = Code.TOTAL_ROW()
 
@@ -232,21 +232,27 @@ class Totals:
         return found
 
     def _is_no_chance(self, entry: _Entry, found: _Sum, follows_a_total: bool) -> bool:
-        """Say whether a sum shows enough. A full row, such as a bill from "Total Wine", needs the most."""
-        if not entry.label or len(entry.row) < len(self._columns.used) or _BARE_LABEL.fullmatch(entry.label):
+        """Say whether a sum shows enough. The less a label is like "Total", the more the row must show."""
+        row, label, is_long = entry.row, entry.label, found.rows > 1 or follows_a_total
+        if not label or _BARE_LABEL.fullmatch(label):
             return True
-        if _LAST_WORD.fullmatch(entry.label):
-            return found.rows > 1 or follows_a_total
-        is_named = bool(_BARE_LABEL.fullmatch(entry.label.split()[0]))
-        is_telling = (found.rows > 1 or follows_a_total) if is_named else found.rows * found.figures > 2
-        return is_telling and "temporal" not in entry.row.kinds.values()
+        if _LAST_WORD.fullmatch(label):
+            return is_long or len(row) < len(self._columns.used)
+        lacks_a_detail = not self._columns.details <= row.cells.keys()
+        if "temporal" in row.kinds.values():  # such as a bill from "Total Wine"
+            return lacks_a_detail and found.weight >= _MUCH_WEIGHT
+        if _LABEL.match(label):
+            return is_long or (lacks_a_detail and len(row.words) == 1)
+        if lacks_a_detail and len(row.words) == 1:
+            return follows_a_total or found.weight >= _SOME_WEIGHT
+        return found.weight >= _MUCH_WEIGHT
 
     def _match(self, entry: _Entry, end: _Entry, starts: Iterable[_Entry], may_be_zero: bool) -> _Sum | None:
         """Find the start since which half of a row's figures are sums. The others may be means or rates."""
         cells = entry.row.cells
         label = next((at for at in cells if cells[at] == entry.label), self._columns.corner)
         after = {at: value for at, value in entry.sums.items() if at > label}
-        stated = after or (entry.sums if entry.label else {})
+        stated = after or (entry.sums if _LAST_WORD.fullmatch(entry.label) else {})
         slack = {at: _slack(stated[at], cells.get(at, "")) + 1e-11 * abs(end.sums[at]) for at in stated}
         for start in starts if stated else ():
             agreeing = [v for at, v in stated.items() if abs(end.sums[at] - start.sums[at] - v) <= slack[at]]
@@ -254,7 +260,7 @@ class Totals:
             if is_telling and 2 * len(agreeing) >= len(stated) and (rows := end.count - start.count):
                 digits = sum(len(f"{abs(value):.12g}".replace(".", "").strip("0")) for value in agreeing)
                 weight = digits + (rows > 2) + (2 * len(agreeing) > len(stated)) if rows > 1 else 0
-                return _Sum(rows, sum(map(bool, agreeing)), weight)
+                return _Sum(rows, weight)
         return None
 
     def _entries(self, chunk: Chunk, start: int, are_many: bool) -> Iterator[_Entry]:
