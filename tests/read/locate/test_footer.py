@@ -28,6 +28,7 @@ def footer_of(text):
         (f"{STOCK}|Total;30;3.75", [TOTAL]),
         (f"{STOCK}|Grand total:;30;1.88", [TOTAL]),
         (f"{STOCK}|TOTAL;30", [TOTAL]),
+        (f"{STOCK}|cog;30;3.00|pin;10;1.00|;70;1.94", [TOTAL]),
         (f"{STOCK}|Total;;3.8", [TOTAL]),
         (f"{STOCK}|Subtotal;30;|Total;30;|Average;15;", [TOTAL] * 3),
         (f"{STOCK}|Total;30;||Source: stock count", [TOTAL, FOOTNOTE]),

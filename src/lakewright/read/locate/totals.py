@@ -114,7 +114,7 @@ class _Entry:
 class _Sum(NamedTuple):
     rows: int
     weight: int
-    """How unlikely it is by chance: its significant digits, and one each for many rows and most figures."""
+    """How unlikely it is by chance: its significant digits, and more if many rows or most figures agree."""
 
 
 class Totals:
@@ -169,11 +169,11 @@ class Totals:
         """Rows that lack details and nearly all add up: a bare one at an end, or several beyond chance."""
         ways = (self._add_up(order, lambda entry: not entry.label) for order in (entries, entries[::-1]))
         sums = max(ways, key=lambda sums: sum(map(bool, sums.values())))
-        hits = {entry: found.weight for entry, found in sums.items() if found}
-        bare = {entry: weight for entry, weight in hits.items() if may_sum_all(entry.row, self._columns)}
-        is_last = any(entry.is_closing and weight >= _SOME_WEIGHT for entry, weight in bare.items())
-        is_pattern = sum(map(bool, hits.values())) > 1 or any(not entry.index for entry in bare)
-        weight = sum(weight for entry, weight in hits.items() if max(map(abs, entry.sums.values())) >= 10)
+        hits = {entry: found for entry, found in sums.items() if found}
+        bare = {entry: found for entry, found in hits.items() if may_sum_all(entry.row, self._columns)}
+        is_last = any(e.is_closing and (s.rows > 3 or s.weight >= _SOME_WEIGHT) for e, s in bare.items())
+        is_pattern = sum(found.rows > 1 for found in hits.values()) > 1 or any(not e.index for e in bare)
+        weight = sum(found.weight for entry, found in hits.items() if max(map(abs, entry.sums.values())) > 9)
         if (is_last or (is_pattern and weight >= _MUCH_WEIGHT)) and 4 * len(hits) >= 3 * len(sums):
             for entry in hits:
                 entry.reason = Code.TOTAL_ROW()
@@ -259,8 +259,8 @@ class Totals:
             is_telling = any(agreeing) or (may_be_zero and not any(stated.values()))
             if is_telling and 2 * len(agreeing) >= len(stated) and (rows := end.count - start.count):
                 digits = sum(len(f"{abs(value):.12g}".replace(".", "").strip("0")) for value in agreeing)
-                weight = digits + (rows > 2) + (2 * len(agreeing) > len(stated)) if rows > 1 else 0
-                return _Sum(rows, weight)
+                weight = digits + (rows > 2) + (1 if 2 * len(agreeing) > len(stated) else -1)
+                return _Sum(rows, weight if rows > 1 else 0)
         return None
 
     def _entries(self, chunk: Chunk, start: int, are_many: bool) -> Iterator[_Entry]:
