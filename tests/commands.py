@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from typing import NamedTuple
 
 import pytest
 
@@ -10,13 +11,19 @@ from lakewright.cli.app import main
 COMMAND = [sys.executable, "-m", "lakewright"]
 
 
+class Done(NamedTuple):
+    returncode: int
+    stdout: str
+    stderr: str
+
+
 @pytest.fixture
 def cli(monkeypatch, capsys):
     def call(*arguments):
         monkeypatch.setattr(sys, "argv", ["lakewright", *map(str, arguments)])
         with pytest.raises(SystemExit) as ended:
             main()
-        return ended.value.code, *capsys.readouterr()
+        return Done(ended.value.code, *capsys.readouterr())
 
     return call
 
