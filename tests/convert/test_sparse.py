@@ -4,8 +4,10 @@ import json
 import random
 from dataclasses import replace
 
+import pyarrow.parquet as pq
 import pytest
 
+from lakewright.convert import parquet
 from lakewright.read import records
 from lakewright.read.json import reader
 from lakewright.values import sparse
@@ -58,6 +60,15 @@ def test_sparse_columns_give_the_rows_and_the_quarantine_of_dense_ones(tmp_path,
     assert load("sparse") == expected
     assert len(expected[1]) > 80
     assert expected[2]
+
+
+def test_a_part_ends_before_its_footer_grows_too_large(lake, monkeypatch):
+    monkeypatch.setattr(sparse, "DENSE_BYTES", 5_000)
+    monkeypatch.setattr(parquet, "_PART_CHUNKS", 60)
+    lake.load({"t/a.jsonl": "".join(f'{{"id":{n},"at":{{"k{n % 30}":1}}}}\n' for n in range(100))})
+    footers = [pq.read_metadata(lake.storage.locate(path)) for path in lake.parts()]
+    assert max(footer.num_row_groups for footer in footers) == 2
+    assert sorted(lake.column("id")) == list(range(100))
 
 
 def test_an_erased_value_stays_out_of_a_column_that_few_rows_have(lake, monkeypatch):

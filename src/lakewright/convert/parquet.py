@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby, pairwise
 from typing import Any, Protocol
 from uuid import uuid4
@@ -25,6 +26,7 @@ from lakewright.zones import QUARANTINE, Partition
 ROW_GROUP_BYTES = 40 * limits.MIB
 FOOTER = {"lakewright.format_version": "1"}
 _PART_BYTES = 256 * limits.MIB
+_PART_CHUNKS = 100_000  # columns times row groups: each takes memory until the footer is written
 _OPEN_FILES = 64
 _BATCH_ROWS, _BATCH_CELLS = 65_536, 24_000_000
 _UPLOADS_AT_ONCE = 16
@@ -214,7 +216,7 @@ class PartWriter:
     def append(self, partition: Partition, rows: pa.Table) -> None:
         """Write a row group of one partition's rows, which come without its columns."""
         file = self._open.get(partition)
-        if file and (file.schema != rows.schema or file.sink.tell() > _PART_BYTES):
+        if file and (file.schema != rows.schema or file.is_full):
             self._finish(partition)
         if partition not in self._open:
             if len(self._open) >= _OPEN_FILES:
@@ -241,6 +243,15 @@ class _File:
     sink: pa.NativeFile
     writer: pq.ParquetWriter | pa.RecordBatchStreamWriter
     rows: Counter[str] = field(default_factory=Counter)
+    row_groups: int = 0
+
+    @cached_property
+    def _width(self) -> int:
+        return sum(_leaf_count(kind) for kind in self.schema.types)
+
+    @property
+    def is_full(self) -> bool:
+        return bool(self.sink.tell() > _PART_BYTES or self.row_groups * self._width >= _PART_CHUNKS)
 
     @classmethod
     def start(cls, staging: Staging, first: pa.Table, is_draft: bool) -> "_File":
@@ -258,12 +269,17 @@ class _File:
         rows = rows.combine_chunks() if is_draft else rows.unify_dictionaries()
         self.writer.write_table(rows)
         self.rows.update(count_by_source(rows))
+        self.row_groups += 1
 
     def finish(self) -> int:
         """Write the footer, and return the file's size."""
         self.writer.close()
         size: int = self.sink.tell()
         return size
+
+
+def _leaf_count(kind: pa.DataType) -> int:
+    return sum(_leaf_count(kind.field(index).type) for index in range(kind.num_fields)) or 1
 
 
 class _Closer:
