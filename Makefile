@@ -30,7 +30,7 @@ IN_GLUE := bash glue/docker $(GLUE_IMAGE) $(DIST)/lakewright-glue5.1-$(NATIVE_AR
 .PHONY: synth diff bootstrap deploy trigger smoke destroy artifacts trino
 
 help: ## List these commands
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-17s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-17s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 	@printf '\nEach sets up what it needs. Choose with PYTHON=%s and VENV=%s.\n' '$(PYTHON)' '$(VENV)'
 
 demo: $(CORE_VENV)/.installed ## Make a lake of messy files in demo-lake/, convert it and query it

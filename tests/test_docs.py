@@ -88,8 +88,8 @@ def test_the_terraform_example_gives_every_value_that_its_files_need():
 
 def test_every_make_target_and_command_that_the_manual_names_exists():
     text = "".join(page.read_text("utf-8") for page in PAGES)
-    targets = set(re.findall(r"^([a-z-]+):", (ROOT / "Makefile").read_text("utf-8"), re.MULTILINE))
-    assert set(re.findall(r"(?:^|`)make ([a-z-]+)", text, re.MULTILINE)) <= targets
+    targets = set(re.findall(r"^([a-z0-9-]+):", (ROOT / "Makefile").read_text("utf-8"), re.MULTILINE))
+    assert set(re.findall(r"(?:^|`)make ([a-z0-9-]+)", text, re.MULTILINE)) <= targets
     commands = set(typer.main.get_command(app).commands)
     assert set(re.findall(r"(?:^|`)lakewright ([a-z]+)", text, re.MULTILINE)) <= commands
     assert [
