@@ -16,7 +16,7 @@ from lakewright.read.json.values import JsonValues, keeping_json
 from lakewright.read.records import BlockBuilder
 from lakewright.read.sheet import BLOCK_BYTES, BadRow, Block, Source
 
-CHUNK_BYTES = BLOCK_BYTES // 4
+CHUNK_BYTES = BLOCK_BYTES // 2
 _SAMPLE_BYTES = 32 << 10
 _FEWEST_SAMPLES = 4  # Less text than this many samples is not worth learning for.
 _PIECES = 8
