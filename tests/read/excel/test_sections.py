@@ -1,6 +1,7 @@
 """A sheet that is read in sections gives what it gives in one piece."""
 
 import random
+import re
 from datetime import date, datetime
 
 import pytest
@@ -53,8 +54,9 @@ def in_sections(monkeypatch):
         xlsx({"S": ROWS}, merges=["C3:C50"], formats={"F40": "00000", "B50": '0.00 "€"'}, from_1904=True),
         xlsx({"S": [*ROWS, ["left"], *[[]] * 9, *ROWS[1:], [None, 1, "#N/A", "=A1", None, None, "right"]]}),
         from_xml(numbered(range(5, 99)) + numbered(range(99, 300), '<c r="A{n}" s="0"/>')),
+        from_xml(numbered(range(1, 200)).replace("<row ", '<row ht="12.8" ')),
     ],
-    ids=["merges and formats", "gaps and widths", "empty sections"],
+    ids=["merges and formats", "gaps and widths", "empty sections", "a row's number last"],
 )
 def test_sections_give_the_same_table(in_sections, content):
     found, count = in_sections(content)
@@ -69,8 +71,9 @@ def test_sections_give_the_same_table(in_sections, content):
         numbered([*range(100, 200), *range(1, 100)]),
         numbered(range(1, 100)) + numbered(range(100, 200), "<c><v>{n}</v></c>"),
         f"{numbered(range(1, 9))}<!--{numbered(range(9, 200))}-->{numbered(range(200, 209))}",
+        re.sub('<row r="[0-9]+"', "<row", numbered(range(1, 300))),
     ],
-    ids=["out of order", "no addresses", "in a comment"],
+    ids=["out of order", "no addresses", "in a comment", "no row numbers"],
 )
 def test_a_sheet_that_cannot_be_cut_is_read_whole(in_sections, rows):
     assert in_sections(from_xml(rows)) == (outcome(from_xml(rows)), 0)

@@ -26,7 +26,7 @@ _BACKLOG = 3
 _ROWS_START, _ROWS_END = b"<sheetData>", b"</sheetData>"
 _DECLARATION = re.compile(rb"\A[^<]*<\?xml[^>]*>")
 # The scan has checked all that lies before a cell's start, and this row does not rely on an earlier one.
-_BETWEEN_ROWS = re.compile(rb'</row>\s*(?=<row r="[^<>]*>\s*<c )')
+_BETWEEN_ROWS = re.compile(rb'</row>\s*(?=<row(?: [^<>]*?)? r="[^<>]*>\s*<c )')
 # Calamine goes through a sheet a second time, until it meets this element.
 _NO_MERGES = b"<mergeCells></mergeCells>"
 
@@ -60,12 +60,15 @@ class Sections:
 
     def __exit__(self, *_: object) -> None:
         self._helper.shutdown(cancel_futures=True)
+        self._rows, self._done = [], {}  # The sheet may yet be read whole.
 
     def add(self, xml: bytes) -> None:
         self._bytes_added += len(xml)
         if self._head is None:
             self._head, found, xml = xml.partition(_ROWS_START)
             self._has_failed = not found or b"mergeCell" in self._head
+        if sum(map(len, self._rows)) > 3 * self._size:  # With no place to cut, all its XML would be held.
+            self._has_failed = True
         if self._has_failed:
             return
         if self._bytes_added > self._size * (self._started + 1) and (cut := _BETWEEN_ROWS.search(xml)):
