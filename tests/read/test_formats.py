@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import io
 import lzma
 import random
 
@@ -174,3 +175,19 @@ def test_nesting_and_members_are_bounded(monkeypatch):
     monkeypatch.setattr(limits, "ARCHIVE_MEMBERS", 1)
     with pytest.raises(SourceError, match="more than 1 files"):
         read(zipped({"a.csv": CSV, "b.csv": CSV}))
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress, zstd])
+def test_a_compressed_file_is_fetched_in_large_pieces(compress):
+    content, fetches = random.Random(1).randbytes(200_000), []
+
+    class Stored(io.BytesIO):
+        def readinto(self, buffer):
+            fetches.append(len(buffer))
+            return super().readinto(buffer)
+
+    stored = Stored(packed := compress(content))
+    with unpack.decompressed(lambda: stored, unpack.packing_of(packed)) as stream:
+        assert stream.read() == content
+    assert min(fetches) > len(content)
+    assert stored.closed

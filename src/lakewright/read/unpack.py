@@ -88,6 +88,12 @@ def head_of(source: Source) -> bytes:
         return stream.read(HEAD_BYTES)
 
 
+def decompressed(opened: Callable[[], BinaryIO], packing: str) -> BinaryIO:
+    """Open the content of a compressed file. It is read in large pieces, as on S3 each is a request."""
+    stored = io.BufferedReader(cast(io.RawIOBase, opened()), MIB)
+    return _Owning(DECOMPRESSORS[packing](stored), stored)
+
+
 def unpack(source: Source) -> Generator[Content, None, None]:
     """Yield the file itself or else the files within it. Each can be opened until the next is asked for."""
     return _walk(source, None, _Budget(source.size), depth=0)
@@ -151,13 +157,8 @@ def _note_within(archive: Source, member: str, note: Diagnostic) -> None:
 
 
 def _decompress(source: Source, packing: str, budget: _Budget) -> Source:
-    """Return the content of a compressed file."""
-
-    def open_content() -> BinaryIO:
-        stored = source.open()
-        return _Owning(DECOMPRESSORS[packing](stored), stored)
-
-    content = replace(source, open=open_content, packed=True)
+    """Return the content of a compressed file. A large one that hashing has unpacked needs no new proof."""
+    content = replace(source, open=partial(decompressed, source.open, packing), packed=True)
     return content if source.is_intact and source.size > MIB else _verified(content, packing, budget)
 
 

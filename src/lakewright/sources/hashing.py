@@ -7,7 +7,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import BinaryIO, NamedTuple, cast
+from typing import BinaryIO, NamedTuple
 
 import pyarrow as pa
 from pyarrow.fs import FileSystem
@@ -15,7 +15,7 @@ from pyarrow.fs import FileSystem
 from lakewright import limits
 from lakewright.errors import SourceError
 from lakewright.read.sheet import Source
-from lakewright.read.unpack import DAMAGE, DECOMPRESSORS, packing_of, unpack
+from lakewright.read.unpack import DAMAGE, DECOMPRESSORS, decompressed, packing_of, unpack
 from lakewright.settings.model import TableSettings
 
 SEGMENT_BYTES = 32 * limits.MIB
@@ -24,7 +24,6 @@ SEGMENT_BYTES = 32 * limits.MIB
 EMPTY_DIGEST = hashlib.sha256().hexdigest()
 
 _HEAD_BYTES = 512
-_CODECS = {"gzip": "gzip", "bzip2": "bz2", "zstd": "zstd"}
 
 
 class Segment(NamedTuple):
@@ -103,13 +102,10 @@ def hash_segment(filesystem: FileSystem, segment: Segment) -> Hashed:
         size = file.size()
         packing = None if segment.start else packing_of(file.read(_HEAD_BYTES))
         if packing in DECOMPRESSORS:
-            with (
-                suppress(*DAMAGE),
-                filesystem.open_input_file(segment.path) as stored,
-                DECOMPRESSORS[packing](stored) as content,
-            ):
+            opened = partial(filesystem.open_input_file, segment.path)
+            with suppress(*DAMAGE), decompressed(opened, packing) as content:
                 head = content.read(_HEAD_BYTES)
-                hashed = _hash_unpacked(cast(BinaryIO, content), head, limits.unpacked_bytes(size))
+                hashed = _hash_unpacked(content, head, limits.unpacked_bytes(size))
                 if packing_of(head) != "tar":
                     return hashed
                 return hashed._replace(members=_member_digests(filesystem, segment, size))
