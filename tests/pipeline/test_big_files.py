@@ -89,8 +89,11 @@ def test_rows_that_scatter_over_many_partitions_end_in_one_gzip_part_each(lake, 
     monkeypatch.setattr(parquet, "_OPEN_FILES", 2)
     lake.configure(partition_by=["shop"], **settings)
     text = "n,shop\n" + "".join(f"{n},s{n % 5}\n" for n in range(ROWS)) + f"{ROWS},alone\n"
-    assert lake.load({"t/a.csv": text}).ok
+    report = lake.load({"t/a.csv": text})
+    assert report.ok
     found = {row["n"]: row["shop"] for row in lake.rows()}
     assert found == {n: f"s{n % 5}" for n in range(ROWS)} | {ROWS: "alone"}
     footers = [pq.read_metadata(lake.storage.locate(path)) for path in lake.parts()]
     assert [each.row_group(0).column(0).compression for each in footers] == ["GZIP"] * 6
+    if "key" not in settings:
+        assert report.tables[0].bytes_out == sum(len(lake.storage.read(path)) for path in lake.parts())

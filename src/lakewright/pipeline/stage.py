@@ -1,9 +1,9 @@
 """Stage one table: judge its expectations, work out its new parts, and account for its rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from lakewright.convert.parquet import StagedPart, curated_sources
+from lakewright.convert.parquet import curated_sources
 from lakewright.convert.rewrite import Input, TableUpdate
 from lakewright.derive.history import history_table
 from lakewright.derive.keyed import KeyRules
@@ -83,7 +83,7 @@ def stage_table(attempt: Attempt, name: str) -> list[StagedTable]:
     all_rows_fail = (curated_sources(incoming) & changes.replacing) - curated_sources(parts)
     holds = [check.diagnostic for check in gates.holds]
     holds = holds or [Code.ALL_ROWS_FAIL(source=source) for source in sorted(all_rows_fail)]
-    run = _account(attempt, update, old_parts, incoming, derived.records[name])
+    run = _account(attempt, update, old_parts, derived.records[name])
     run = run.model_copy(update={"checks": gates.checks, **derived.counts})
     refusals = [Refusal.of_table(name, why) for why in holds]
     histories = derived.history_runs(state.ledger)
@@ -189,13 +189,7 @@ def _judge_current(
     return result
 
 
-def _account(
-    attempt: Attempt,
-    update: TableUpdate,
-    old: Sequence[Part],
-    incoming: Sequence[StagedPart],
-    new: TableRecord,
-) -> TableRun:
+def _account(attempt: Attempt, update: TableUpdate, old: Sequence[Part], new: TableRecord) -> TableRun:
     """Count what the run does to a table, and gather its notes."""
     plan, state, changes = attempt.plan.tables[update.table], attempt.state, attempt.changes
     sheets = [sheet for sheet in attempt.sheets if sheet.id in plan.projections]
@@ -237,7 +231,7 @@ def _account(
         rows_removed=sum(rows for source, rows in old_rows if source in update.removed),
         rows_total=new.rows(CURATED),
         bytes_in=sum(changes.files[source].size for source in sources),
-        bytes_out=sum(part.size for part in incoming if part.zone == CURATED),
+        bytes_out=sum(_share(part, sources) for part in new.loaded_parts if part.zone != QUARANTINE),
         schema_changes=(
             *notes.schema_changes(update.before, update.after),
             *notes.key_changes(keyed_before, new.keying),
@@ -249,6 +243,12 @@ def _account(
             *_about_bad_versions(attempt, sheets, new),
         ),
     )
+
+
+def _share(part: Part, sources: Collection[str]) -> int:
+    """Return the bytes of a part that these sources' rows account for."""
+    own = sum(rows for source, rows in part.rows.items() if source in sources)
+    return own and part.size * own // sum(part.rows.values())
 
 
 def _about_bad_versions(
