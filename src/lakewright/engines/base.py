@@ -11,7 +11,7 @@ class Engine(Protocol):
     """Runs tasks in parallel. Several threads may call `map` at once, and share the workers."""
 
     is_local: bool
-    """Whether tasks run in this process, so that what it downloads need not be sent to them."""
+    """Whether tasks run on this machine, so that handing them what the driver downloaded costs little."""
 
     @property
     def workers(self) -> int: ...

@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
@@ -21,6 +20,7 @@ from lakewright.quality.gates import Verdict, columns_named, judge, subjects
 from lakewright.read.sheet import RowError, RowErrors
 from lakewright.schema.names import SOURCE_COLUMN
 from lakewright.settings.model import Expectation
+from lakewright.storage.base import in_threads
 from lakewright.values.arrays import without_rows
 
 _PARTS_AT_ONCE = 8
@@ -91,8 +91,7 @@ class _Rows:
         def read(each: Input) -> pa.Table:
             return _read(each, task.update, schema, matching if task.earlier.has(each) else None)
 
-        with ThreadPoolExecutor(_PARTS_AT_ONCE) as pool:
-            tables = list(pool.map(read, inputs))
+        tables = in_threads(_PARTS_AT_ONCE, read, inputs)
         self._inputs, self._starts = inputs, [0, *accumulate(map(len, tables))]
         self.table = pa.concat_tables(tables or [schema.empty_table()])
 
