@@ -2,6 +2,7 @@ import io
 import json
 import tempfile
 from contextlib import suppress
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -379,3 +380,23 @@ def test_the_receipt_names_other_columns_and_tables_that_may_have_the_person(lak
     assert column.startswith("in column mail, in 1 other row")
     assert table.startswith("perhaps in u,")
     assert lake.erase("u", "email", ANN).other_copies == ()
+
+
+@pytest.mark.parametrize("is_erased_first", [False, True])
+@pytest.mark.parametrize("keying", [{}, {"key": ["id"]}, {"key": ["id"], "order_by": "day", "history": True}])
+def test_a_snapshot_of_only_erased_rows_is_still_the_last(lake, keying, is_erased_first):
+    lake.configure(mode="latest", path_columns="{day}.csv", **keying)
+    lake.load({"t/2026-01-01.csv": f"id,email\n1,{ANN}\n2,bo@example.org\n"})
+    if is_erased_first:
+        lake.erase("t", "email", ANN)
+    assert lake.load({"t/2026-02-01.csv": f"id,email\n1,{ANN}\n"}).ok
+    if not is_erased_first:
+        lake.erase("t", "email", ANN)
+    for _ in range(2):
+        assert ids(lake) == []
+        if "history" in keying:
+            assert lake.column("_valid_to", "t_history") == [date(2026, 1, 1)]
+        assert lake.run(rebuild=True).ok
+    lake.forget("t/2026-02-01.csv")
+    lake.run()
+    assert ids(lake) == [2]

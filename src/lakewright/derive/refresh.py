@@ -207,7 +207,9 @@ def _snapshot_times(change: Refresh, by_source: Sequence[pa.Table]) -> pa.Array 
         return pa.nulls(len(wanted), rules.contract.schema.field(rules.keying.order_by).type)
     found = pa.concat_tables(by_source)
     found = greatest(rules.deliveries.take(found["group"]), found["value"])
-    return found["value"].combine_chunks().take(pc.index_in(wanted, found["group"].combine_chunks()))
+    # A snapshot that `erase` has emptied has the time of the one before it.
+    places = pc.fill_null_forward(pc.index_in(wanted, found["group"].combine_chunks()))
+    return found["value"].combine_chunks().take(places)
 
 
 def _rows(files: Iterable[File], sources: Collection[str] | None = None) -> int:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
+from lakewright.convert.parquet import curated_sources
 from lakewright.convert.rewrite import TableUpdate
 from lakewright.convert.task import Output
 from lakewright.infer.plan import Plan, PlanInput
@@ -14,6 +15,7 @@ from lakewright.pipeline.conversion import Conversion
 from lakewright.pipeline.state import FolderState
 from lakewright.schema.contract import Contract
 from lakewright.sources.diff import Changes
+from lakewright.tables.ledger import Load
 
 
 @dataclass(frozen=True)
@@ -61,3 +63,14 @@ class Attempt:
     def output(self) -> Output:
         """The staged parts of the files to read, all written by the plan."""
         return self.conversion.write(self.plan_input, self.plan, self.changes.read)
+
+    @cached_property
+    def loads(self) -> dict[str, Load]:
+        """The ledger's next loads, which say where an erasure has kept out all good rows."""
+        loads = dict(self.changes.loads)
+        for sheet in self.sheets:
+            if self.output.erased[sheet.id] and not self.output.bad_rows[sheet.id]:
+                table = self.plan.projections[sheet.id].table
+                if sheet.source not in curated_sources(p for p in self.output.parts if p.table == table):
+                    loads[sheet.source] = loads[sheet.source].emptied(table)
+        return loads

@@ -143,7 +143,8 @@ def no_valid_rows(attempt: Attempt) -> Refusals:
     """Refuse a file without a good row, if it has bad ones or would replace good ones."""
     published = curated_sources(attempt.output.parts)
     for source in attempt.changes.replacing - published:
-        yield source, Code.NO_VALID_ROWS()
+        if not attempt.loads[source].emptied_in:
+            yield source, Code.NO_VALID_ROWS()
     for sheet in attempt.sheets:
         is_new = sheet.source not in published and sheet.source not in attempt.changes.replacing
         if is_new and attempt.output.bad_rows[sheet.id]:

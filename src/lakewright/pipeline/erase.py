@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from lakewright.catalog.link import is_on_s3
 from lakewright.convert import quarantine
+from lakewright.convert.parquet import curated_sources
 from lakewright.convert.rewrite import TableUpdate
 from lakewright.diagnostics import Code, Diagnostic
 from lakewright.engines.choice import open_engine
@@ -287,11 +288,14 @@ def _without(context: Context, ledger: Ledger, search: _Search) -> tuple[Ledger,
     files = (builder.file_of(part) for part in parts if part.zone != QUARANTINE)
     samples = resampled(table.samples, files, contract.schema, context.settings.of(ledger.folder, name))
     record = table.model_copy(update={"contract": table.loaded_contract, "parts": parts, "samples": samples})
-    derived = derive_tables(context, ledger, builder, record, ledger.loads, afresh=True)
+    emptied = search.rows.keys() - curated_sources(parts)
+    loads = ledger.loads | {source: ledger.loads[source].emptied(name) for source in emptied}
+    derived = derive_tables(context, ledger, builder, record, loads, afresh=True)
 
     renewed = {each.salt for each in search.erasures}
     erasures = (*(each for each in ledger.erasures if each.salt not in renewed), *search.erasures)
-    after = ledger.model_copy(update={"tables": ledger.tables | derived.records, "erasures": erasures})
+    tables = ledger.tables | derived.records
+    after = ledger.model_copy(update={"tables": tables, "loads": loads, "erasures": erasures})
     left = derived.records[name].rows(CURATED)
     run = TableRun(
         table=name, rows_removed=table.rows(CURATED) - left, rows_total=left, diagnostics=(Code.ERASED_NOW(),)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from lakewright.convert.parquet import PartFile
 from lakewright.convert.rewrite import TableUpdate
@@ -82,9 +83,11 @@ def check_key_removal(table: str, old: TableRecord, staying: Collection[str]) ->
 
 
 def sources_in_order(
-    keying: Keying, loads: Mapping[str, Load], with_rows: Collection[str]
+    table: str, keying: Keying, loads: Mapping[str, Load], with_rows: Collection[str]
 ) -> list[list[str]]:
-    return ordered_sources(keying, {source: load.arrival for source, load in loads.items()}, with_rows)
+    emptied = (source for source, load in loads.items() if keying.snapshots and table in load.emptied_in)
+    arrivals = {source: load.arrival for source, load in loads.items()}
+    return ordered_sources(keying, arrivals, {*with_rows, *emptied})
 
 
 def derive_tables(
@@ -105,7 +108,7 @@ def derive_tables(
     if keying is None:
         return Derived({name: record}, log.staged)
     parts = [part for part in record.parts_in(LOG) if part.path not in missing]
-    sources = sources_in_order(keying, loads, _sources(parts))
+    sources = sources_in_order(name, keying, loads, _sources(parts))
     rules = KeyRules.of(name, keying, update.after, sources)
 
     old = ledger.tables.get(name) or TableRecord(contract=record.contract)
@@ -118,8 +121,10 @@ def derive_tables(
         return [File(part_file(context.storage, ledger, part), part.rows) for part in own]
 
     stored = None
-    if old.keying == keying and is_whole and not (afresh or is_retyped):
-        before = sources_in_order(keying, ledger.loads, _sources(old.parts_in(LOG)))
+    before = sources_in_order(name, keying, ledger.loads, _sources(old.parts_in(LOG)))
+    # A snapshot that `erase` has emptied comes and goes without a change to the log.
+    is_emptied = set(chain(*sources)) - _sources(parts) or set(chain(*before)) - _sources(old.parts_in(LOG))
+    if old.keying == keying and is_whole and not (afresh or is_retyped or is_emptied):
         kept = ([update.renamed.get(s, s) for s in group if s not in update.removed] for group in before)
         stored = Stored(list(filter(None, kept)), files(old.parts_in(LOG)), files(past), _sources(keyless))
     change = Refresh(

@@ -124,7 +124,7 @@ def _discreet(diagnostic: Diagnostic, erasures: Sequence[Erasure]) -> Diagnostic
 
 def _with_ambiguities(attempt: Attempt) -> dict[str, Load]:
     """Return the loads, with what keeps rows of the sources just read in quarantine as ambiguous."""
-    loads = dict(attempt.changes.loads)
+    loads = dict(attempt.loads)
     for source in attempt.changes.read:
         found = {each for plan in attempt.plan.tables.values() for each in plan.ambiguities.get(source, ())}
         if found or loads[source].ambiguities:

@@ -77,7 +77,7 @@ def stage_table(attempt: Attempt, name: str) -> list[StagedTable]:
     record = TableRecord(contract=contract, parts=parts, samples=samples, keying=plan.keying)
     derived = Derived({name: record})
     if not gates.holds:
-        derived = derive_tables(context, state.ledger, builder, record, changes.loads, state.missing_parts)
+        derived = derive_tables(context, state.ledger, builder, record, attempt.loads, state.missing_parts)
         late = [each for each in expectations if each not in early]
         gates = gates.followed_by(_judge_current(attempt, late, update, derived))
     all_rows_fail = (curated_sources(incoming) & changes.replacing) - curated_sources(parts)
@@ -160,7 +160,7 @@ def _judge(
     """Judge the stored and the incoming rows together: of a keyed table, those that would be current."""
     if not expectations:
         return GateResult()
-    context, update, loads = attempt.context, builder.update, attempt.changes.loads
+    context, update, loads = attempt.context, builder.update, attempt.loads
     outgoing = tuple(
         Input(part_file(context.storage, attempt.state.ledger, part), is_stored=True)
         for part in stored
@@ -170,7 +170,8 @@ def _judge(
     if keying := attempt.plan.tables[update.table].keying:
         kept = {update.renamed.get(each, each) for each in curated_sources(stored) - update.removed}
         new = curated_sources(part for part in attempt.output.parts if part.table == update.table)
-        rules = KeyRules.of(update.table, keying, update.after, sources_in_order(keying, loads, kept | new))
+        sources = sources_in_order(update.table, keying, loads, kept | new)
+        rules = KeyRules.of(update.table, keying, update.after, sources)
     earlier = _earlier(attempt, update, LOG if keying else CURATED)
     task = GateTask(tuple(expectations), builder.curated_inputs, update, outgoing, rules, earlier)
     (result,) = context.engine.map(run_gates, [task])

@@ -123,6 +123,11 @@ class Load(Frozen):
     """Of an archive, the digests of the members whose rows it holds, by name."""
     ambiguities: tuple[Ambiguity, ...] = _stored_as("questions", ())
     """The unsettled conventions that keep some of its rows in quarantine."""
+    emptied_in: tuple[str, ...] = ()
+    """The tables in which an erasure has left it no rows. It still counts as a snapshot there."""
+
+    def emptied(self, table: str) -> Self:
+        return self.model_copy(update={"emptied_in": tuple(sorted({*self.emptied_in, table}))})
 
     def contents(self, source: str) -> list[tuple[str, str]]:
         """Return the name and digest of the file, or of each member whose rows it holds."""
