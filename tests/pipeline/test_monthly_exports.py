@@ -150,3 +150,16 @@ def test_a_new_worksheet_with_the_same_columns_is_not_split_off_in_silence(lake)
     lake.configure(combine_sheets=True)
     assert said(lake.run()) == "removed, as nothing feeds it"
     assert lake.column("eur") == [1200, 1250]
+
+
+@pytest.mark.parametrize(
+    ("name", "more"),
+    [("t/b.csv", {}), ("t/a.csv", {}), ("t/a.csv", {"on_overwrite": "add"})],
+)
+def test_a_snapshot_that_broke_off_deletes_no_key(lake, name, more):
+    lake.configure(mode="latest", key=["invoice"], **more)
+    lake.load({"t/a.csv": export(1, 2, 3)})
+    assert "its 2 rows would replace 3" in said(lake.load({name: export(1) + "INV-2,A"}))
+    assert len(lake.rows()) == 3
+    assert lake.load({name: export(1, 2)}).ok
+    assert len(lake.rows()) == 2

@@ -29,6 +29,16 @@ class Attempt:
     def stored_rows(self) -> Counter[str]:
         return self.state.ledger.rows_by_source()
 
+    def rows_of(self, source: str) -> int:
+        """Count the rows, good and bad, that a source will have under its name from now on."""
+        if source in self.changes.read:
+            return sum(sheet.rows for sheet in self.conversion.profiles[source].sheets)
+        return self.stored_rows[self._former_names.get(source, source)]
+
+    @cached_property
+    def _former_names(self) -> dict[str, str]:
+        return {new: old for old, new in self.changes.renamed.items()}
+
     @cached_property
     def plan_input(self) -> PlanInput:
         return self.state.plan_input(self.changes)

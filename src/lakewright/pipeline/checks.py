@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 from lakewright.convert.parquet import curated_sources
 from lakewright.diagnostics import Code, Diagnostic
@@ -13,6 +14,7 @@ from lakewright.pipeline.context import Context
 from lakewright.pipeline.guards import overlapping_files, overwritten_files
 from lakewright.settings.formats import FIXED_FORMATS, FIXED_TABLES
 from lakewright.sources.discover import discover, root_of
+from lakewright.sources.names import deliveries
 from lakewright.tables.ledger import read_ledger
 
 _TOLERATED_BAD_ROWS = 5
@@ -108,12 +110,27 @@ def failed_to_convert(attempt: Attempt) -> Refusals:
 def cut_off_replacements(attempt: Attempt) -> Refusals:
     """Refuse a download that broke off, if it would replace more rows than it has."""
     changes, rows = attempt.changes, attempt.stored_rows
-    cut_off = {source for (source, _), code in attempt.output.reasons if code == Code.CUT_OFF_ROW.key}
-    for source in cut_off & changes.replacing:
-        own = sum(sheet.rows for sheet in attempt.conversion.profiles[source].sheets)
-        loaded = sum(rows[each] for each in changes.removed) if source in changes.competing else rows[source]
-        if own < loaded and attempt.state.ledger.accepted.get(source) != changes.files[source].digest:
-            yield source, Code.CUT_OFF_REPLACEMENT(rows=own, loaded=loaded)
+    for sheet, code in attempt.output.reasons:
+        if code != Code.CUT_OFF_ROW.key or (source := sheet[0]) in changes.reread:
+            continue
+        sizes, keying = [], attempt.plan.tables[attempt.plan.projections[sheet].table].keying
+        if source in changes.replacing:
+            replaced = changes.removed if source in changes.competing else [source]
+            sizes.append((attempt.rows_of(source), sum(rows[each] for each in replaced)))
+        if keying and keying.snapshots:
+            sizes += _snapshot_sizes(attempt, source)
+        for own, loaded in sizes:
+            if own < loaded and attempt.state.ledger.accepted.get(source) != changes.files[source].digest:
+                yield source, Code.CUT_OFF_REPLACEMENT(rows=own, loaded=loaded)
+
+
+def _snapshot_sizes(attempt: Attempt, source: str) -> Iterator[tuple[int, int]]:
+    """Give the rows of a source's snapshot and of the one before it, if there is one."""
+    loads = attempt.changes.loads
+    groups = deliveries({each: load.arrival for each, load in loads.items() if attempt.rows_of(each)})
+    for earlier, own in pairwise(groups):
+        if source in own:
+            yield sum(map(attempt.rows_of, own)), sum(map(attempt.rows_of, earlier))
 
 
 def too_many_bad_rows(attempt: Attempt) -> Refusals:
