@@ -27,7 +27,7 @@ _LABEL = re.compile(rf"\b(?:{_HINTS})\b|{_SIGNS}", re.IGNORECASE)
 _BARE_LABEL = re.compile(rf"\W*(?:grand |sub )?(?:{_WORDS}|{_SIGNS})(?:\W*|: .*\d.*)", re.IGNORECASE)
 _LAST_WORD = re.compile(rf".*(?:\b(?:{_WORDS})|{_SIGNS})(?: ?\(.*\)| debits| credits)?\W*", re.IGNORECASE)
 _BALANCE = re.compile(rf"(?:balance )?(?:(?P<opening>{_OPENING}|b/f)|{_CLOSING}|c/f)\b", re.IGNORECASE)
-ALL = re.compile(r"all(?: \w+s)?|overall|ytd|year to date", re.IGNORECASE)
+ALL = re.compile(r"all(?: \w+s)?|overall|ytd|(?:full )?year(?: to date)?", re.IGNORECASE)
 """These are often categories, so they label a total only in the first or the last row."""
 _EMPTY = (None, " ", "-", "--", "NULL", "null")
 _NUMBER = r"^[^0-9]{0,6}[0-9][0-9.,'’ \x{a0}\x{202f}\x{2009}]*[^0-9]{0,6}$"
@@ -147,7 +147,7 @@ class Totals:
         """A statement's balances: thin rows, or a pair around dated ones. A lone opening one is an entry."""
         found = {entry: match for entry in entries if (match := _BALANCE.match(entry.label))}
         closing = [entry for entry, match in found.items() if not match["opening"]]
-        is_pair = len(found) == PAIR and len(closing) == 1 and closing[0].is_closing
+        is_pair = len(found) == PAIR and len(closing) == 1 and any(entry.is_closing for entry in found)
         for entry in found if closing else ():
             if "temporal" in self._columns.typed.values():
                 is_balance = is_pair or "temporal" not in entry.row.kinds.values()
