@@ -468,7 +468,7 @@ class Code(Enum):
         _ways_out(("If it replaces that file", _FORGET_OTHER), ("If both count", _ACCEPT)),
     )
     NAMED_AS_VERSION = (
-        "is named like {other} and has mostly the same {column}, so adding it could double records",
+        "is named like {other} and has mostly the same ids in {column}, so adding it could double records",
         _ways_out(("If it replaces that file", _FORGET_OTHER), ("If both count", _ACCEPT)),
     )
     OVERLAP = (
@@ -511,14 +511,15 @@ class Code(Enum):
         _OVERWRITE,
     )
     OVERWRITTEN_BY_LATER_RECORDS = (
-        "has moved on in {column}, like a rolling export, so some of its {loaded:,} old rows would be lost",
+        "has moved on in {column}, so records among its {loaded:,} old rows would be lost",
         _ways_out(
+            ("If each export has only new rows, as a monthly statement does", _setting("on_overwrite: add")),
             (
-                "If it is a rolling export, keep the older records and the newest row of each, with both",
+                "If exports overlap, keep the older records and the newest row of each, with both",
                 _setting("on_overwrite: add") + "\n    key: [{key}]",
             ),
-            ("If it is meant to replace them", _ACCEPT),
-            ("If new content always replaces the old", _setting("on_overwrite: replace")),
+            ("If it is a correction", _ACCEPT),
+            ("If it is always the whole list", _setting("on_overwrite: replace")),
         ),
     )
     OVERWRITTEN_BY_DUPLICATE = (

@@ -441,3 +441,22 @@ def test_many_corrections_are_judged_each_on_its_own(lake):
     lake.load({f"t/{n}.csv": orders(range(n * 100, n * 100 + 40)) for n in range(4)})
     files = {f"t/{n}.csv": orders(range(n * 100 + n % 2 * 50, n * 100 + 90), "paid") for n in range(4)}
     assert codes(lake.load(files)) == dict.fromkeys(["t/1.csv", "t/3.csv"], "overwritten_by_other_records")
+
+
+def test_the_next_statement_under_one_name_is_no_correction_for_having_the_same_payees(lake):
+    january = "date,payee,amount\n2026-01-01,Rent,-800\n2026-01-05,Gym,-30\n2026-01-25,Salary,2000\n"
+    lake.load({"t/statement.csv": january})
+    (refusal,) = lake.load({"t/statement.csv": january.replace("-01-", "-02-")}).refusals
+    assert "monthly statement" in str(refusal.diagnostic)
+    lake.configure(on_overwrite="add")
+    assert lake.run().ok
+    assert sum(lake.column("amount")) == 2340
+
+
+@pytest.mark.parametrize("layout", ["{name},{day},5", "{day},{name},5"])
+def test_a_list_of_the_same_things_may_get_a_later_date(lake, layout):
+    header = layout.format(name="name" if layout.startswith("{name") else "item_id", day="valid_from")
+    for day in ("2026-01-01", "2026-02-01"):
+        rows = [layout.format(name=name, day=day) for name in ("nut", "bolt", "nail")]
+        assert lake.load({"t/prices.csv": "\n".join([header.replace("5", "price"), *rows, ""])}).ok
+    assert lake.column("valid_from") == [date(2026, 2, 1)] * 3

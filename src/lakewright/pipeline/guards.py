@@ -275,14 +275,17 @@ def _about_other_records(attempt: Attempt, corrections: Mapping[str, str]) -> _R
             share, column = kept.get(source, (None, ""))
             values: dict[str, Any] = ways_out_values(attempt.state.ledger.folder, source, old)
             values["loaded"] = attempt.stored_rows[old]
+            shown_by, is_beyond = moved.get(source, ("", False))
             # A sample can miss the few ids that a large file has lost.
-            is_sure = before.rows[old] >= SAMPLE_SIZE and moved.get(source) == before.id_column
+            is_sure = before.rows[old] >= SAMPLE_SIZE and shown_by == before.id_column
+            # Rows that begin with their date are events, and the same payees or items come in each period.
+            is_sure |= is_beyond and shown_by == before.fields[0].name and not before.id_column
             if share is not None and share < _SHARE:
                 reasons[source] = Code.OVERWRITTEN_BY_OTHER_RECORDS(column=column, **values)
             elif source in moved and (share != 1 or is_sure):
                 keying, others = attempt.plan.tables[name].keying, after.rows.keys() - {source}
                 key = ", ".join(keying.key) if keying else _likely_key(after, others, source)
-                reasons[source] = Code.OVERWRITTEN_BY_LATER_RECORDS(column=moved[source], key=key, **values)
+                reasons[source] = Code.OVERWRITTEN_BY_LATER_RECORDS(column=shown_by, key=key, **values)
             elif share is not None:
                 cleared.add(source)
     # One sheet that is a correction speaks for its workbook, unless another has moved on.
@@ -305,12 +308,13 @@ def _most_kept(before: TableRows, after: TableRows, pairs: Mapping[str, str]) ->
     return kept
 
 
-def _moved_on(before: TableRows, after: TableRows, pairs: Mapping[str, str]) -> dict[str, str]:
-    """Return the new contents that seem a later part of a series, each with the column that shows it.
+def _moved_on(before: TableRows, after: TableRows, pairs: Mapping[str, str]) -> dict[str, tuple[str, bool]]:
+    """Return the new contents that seem a later part of a series.
 
     Their ids or dates both start and end later, or several ids have gone and several have come.
+    Each has the column that shows it, and whether it starts there only after the old content ends.
     """
-    moved: dict[str, str] = {}
+    moved: dict[str, tuple[str, bool]] = {}
     pairs = {new: old for new, old in pairs.items() if before.rows[old] >= FEWEST_SHARED}
     for column in sorted(before.advancing_columns, key=lambda name: name != before.id_column):
         with suppress(HeldBackError):  # Old values that the new types cannot hold are no evidence.
@@ -320,11 +324,11 @@ def _moved_on(before: TableRows, after: TableRows, pairs: Mapping[str, str]) -> 
                 if start is None or end is None or least is None or greatest is None:
                     continue
                 if start < least and end < greatest:
-                    moved.setdefault(source, column)
+                    moved.setdefault(source, (column, end < least))
     if id_column := before.id_column:
         for source, old, now in _identifying_values(before, after, pairs, id_column):
             if min(len(old - now), len(now - old)) >= FEWEST_SHARED:
-                moved.setdefault(source, id_column)
+                moved.setdefault(source, (id_column, False))
     return moved
 
 
