@@ -36,6 +36,7 @@ class Scenario:
             mode="latest" if self.snapshots else "append",
             partition_by=self.partition_by,
             on_duplicate_file="load",
+            on_overwrite="replace",
             types={"id": "bigint", "v": "bigint"},
         )
 
