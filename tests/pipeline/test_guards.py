@@ -460,3 +460,41 @@ def test_a_list_of_the_same_things_may_get_a_later_date(lake, layout):
         rows = [layout.format(name=name, day=day) for name in ("nut", "bolt", "nail")]
         assert lake.load({"t/prices.csv": "\n".join([header.replace("5", "price"), *rows, ""])}).ok
     assert lake.column("valid_from") == [date(2026, 2, 1)] * 3
+
+
+def till(random, header):
+    sold = [f"{random.choice('abcdefg')},{random.choice([1, 1, 1, 2])}" for _ in range(random.randint(3, 12))]
+    lines = {
+        "item,qty": sold,
+        "receipt,item,qty": [f"{n},{each}" for n, each in enumerate(sold, 1)],
+        "product_id,qty": [f"{n},{random.randint(1, 4)}" for n in random.sample(range(100, 160), 12)],
+    }
+    return "\n".join([header, *lines[header], ""])
+
+
+@pytest.mark.parametrize("header", ["item,qty", "receipt,item,qty", "product_id,qty"])
+def test_days_of_sales_may_share_rows_by_chance_but_not_all(lake, header):
+    random = Random(1)
+    days = {f"t/2026-03-{day:02}.csv": till(random, header) for day in range(1, 29)}
+    assert lake.load(days).ok
+    distinct = next(text for text in reversed(days.values()) if len(set(text.split())) == len(text.split()))
+    assert codes(lake.load({"t/2026-03-29.csv": distinct.replace(",", ";")})) == {
+        "t/2026-03-29.csv": "overlap"
+    }
+
+
+def test_row_numbers_do_not_make_the_next_month_a_version_of_the_last(lake):
+    def month(number):
+        return "no,day,amount\n" + "".join(f"{n},2026-0{number}-0{n},{n * number}\n" for n in range(1, 6))
+
+    lake.load({"t/export.csv": month(1)})
+    assert lake.load({"t/export (1).csv": month(2)}).ok
+    assert codes(lake.load({"t/export.csv": month(3)})) == {"t/export.csv": "overwritten_by_later_records"}
+
+
+def test_snapshots_of_stock_are_refused_even_if_their_rows_agree_only_by_chance(lake):
+    random = Random(1)
+    for day in (1, 2):
+        rows = "".join(f"{n},{random.randint(0, 2)}\n" for n in range(1, 61))
+        report = lake.load({f"t/2026-03-0{day}.csv": f"product_id,qty\n{rows}"})
+    assert codes(report) == {"t/2026-03-02.csv": "overlap"}

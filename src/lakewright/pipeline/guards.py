@@ -14,7 +14,7 @@ from lakewright.convert.samples import SAMPLE_SIZE, RowSample, row_samples, valu
 from lakewright.diagnostics import Code, Diagnostic
 from lakewright.errors import HeldBackError
 from lakewright.pipeline.attempt import Attempt
-from lakewright.pipeline.overlaps import FEWEST_SHARED, overlapping_pairs, small_overlaps
+from lakewright.pipeline.overlaps import FEWEST_SHARED, beyond_chance, overlapping_pairs, small_overlaps
 from lakewright.pipeline.table_rows import Summaries, TableRows
 from lakewright.schema.names import identity
 from lakewright.settings.keys import is_keyed
@@ -125,7 +125,9 @@ def _overlaps(attempt: Attempt, table: TableRows, new: Collection[str]) -> _Refu
     cache, columns = Summaries(attempt, table), [field.name for field in table.fields]
     samples = cache.samples(cache.suspects(new), columns)
     order = _oldest_first(attempt, samples)
-    found = dict(overlapping_pairs(order, samples, new, small_overlaps(table, cache, samples, new, columns)))
+    small = small_overlaps(table, cache, samples, new, columns)
+    if found := dict(overlapping_pairs(order, samples, new, small)):
+        found = dict(overlapping_pairs(order, samples, new, small, beyond_chance(table, cache, samples)))
     filled, pattern = {each: samples[each].filled for each in order}, table.settings.path_columns
     for layout in _common_layouts(list(filled.values())):
         wider = [source for source in order if filled[source] >= layout]
@@ -154,7 +156,8 @@ def _versions(attempt: Attempt, table: TableRows, new: Collection[str]) -> _Refu
     pairs = {source: first for source, first in named.items() if source in new and source != first}
     if table.id_column and not table.settings.path_columns:
         for source, old, now in _identifying_values(table, table, pairs, table.id_column):
-            if len(old & now) >= max(FEWEST_SHARED, len(old | now) / 2):
+            is_alike = len(old & now) >= max(FEWEST_SHARED, len(old | now) / 2)
+            if is_alike and not _is_next_period(table, table, pairs[source], source):
                 ways_out = ways_out_values(table.name, source, pairs[source])
                 yield source, Code.NAMED_AS_VERSION(column=table.id_column, **ways_out)
 
@@ -282,7 +285,7 @@ def _about_other_records(attempt: Attempt, corrections: Mapping[str, str]) -> _R
             is_sure |= is_beyond and shown_by == before.fields[0].name and not before.id_column
             if share is not None and share < _SHARE:
                 reasons[source] = Code.OVERWRITTEN_BY_OTHER_RECORDS(column=column, **values)
-            elif source in moved and (share != 1 or is_sure):
+            elif source in moved and (share != 1 or is_sure or _is_next_period(before, after, old, source)):
                 keying, others = attempt.plan.tables[name].keying, after.rows.keys() - {source}
                 key = ", ".join(keying.key) if keying else _likely_key(after, others, source)
                 reasons[source] = Code.OVERWRITTEN_BY_LATER_RECORDS(column=shown_by, key=key, **values)
@@ -292,6 +295,22 @@ def _about_other_records(attempt: Attempt, corrections: Mapping[str, str]) -> _R
     for source, why in reasons.items():
         if source not in cleared or why.is_a(Code.OVERWRITTEN_BY_LATER_RECORDS):
             yield source, why
+
+
+def _is_next_period(before: TableRows, after: TableRows, old: str, new: str) -> bool:
+    """Say whether two contents share ids only as each numbers its rows, and one's days follow the other's."""
+    if before.id_column not in before.advancing_columns:
+        return False
+    spans = {}
+    for column in before.advancing_columns:
+        with suppress(HeldBackError):
+            was = before.summarise(value_ranges, [old], [column])[old]
+            spans[column] = (*was[:2], *after.summarise(value_ranges, [new], [column])[new][:2])
+    return spans.pop(str(before.id_column), ()) == (1, before.rows[old], 1, after.rows[new]) and any(
+        start < end < least < greatest
+        for start, end, least, greatest in spans.values()
+        if start is not None and end is not None and least is not None and greatest is not None
+    )
 
 
 def _most_kept(before: TableRows, after: TableRows, pairs: Mapping[str, str]) -> dict[str, tuple[float, str]]:

@@ -6,9 +6,10 @@ smaller file, in the ids or dates at which one file ends and the next begins, or
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
+from statistics import median
 
 import pyarrow as pa
 
@@ -20,10 +21,14 @@ from lakewright.convert.samples import (
     row_samples,
 )
 from lakewright.pipeline.table_rows import Summaries, TableRows
+from lakewright.sources.names import date_of
 
 FEWEST_SHARED = 3
 _SHARE = 0.1
 _MOST = 0.5
+_WHOLE_LIST = 0.8
+_NEARLY_ALL = 0.9
+_DEVIATIONS = 4
 _MUCH_LARGER = 10
 _HOLDERS_COMPARED = 8
 _PAIRS_COMPARED = 1000
@@ -83,6 +88,51 @@ def small_overlaps(
     for column, own in ranges.items():
         found = _at_the_edges(own, column, samples, new, look_up) | found
     return found
+
+
+def beyond_chance(
+    table: TableRows, cache: Summaries, samples: Mapping[str, RowSample]
+) -> Callable[[str, str], bool]:
+    """Return a test of whether two files share more rows than two days' sales would.
+
+    Where only the files' names have the date, rows meet across files as often as they do within one,
+    apart from an id that each day uses again, such as a product's or a receipt's.
+    """
+    others = [field.name for field in table.fields if field.name != table.id_column]
+    small = {source: each for source, each in samples.items() if each.is_whole and date_of(source)}
+    if not small or not others or any(pa.types.is_temporal(field.type) for field in table.fields):
+        return lambda first, second: True
+    ids = cache.samples(small, [table.id_column]) if table.id_column else {}
+    if ids and (_are_snapshots(ids) or _equal_pairs(small.values()) >= _MOST * _equal_pairs(ids.values())):
+        return lambda first, second: True
+    rest = cache.samples(small, others).values()
+    rate = sum(_equal_pairs([each]) for each in rest) / max(sum(math.comb(each.size, 2) for each in rest), 1)
+
+    def is_beyond(first: str, second: str) -> bool:
+        if first not in small or second not in small or date_of(first) == date_of(second):
+            return True
+        own, other = small[first], small[second]
+        meetings = own.size * other.size
+        if ids:
+            meetings = sum(n * ids[second].counts.get(key, 0) for key, n in ids[first].counts.items())
+        shared, expected = _in_both(own.counts, other.counts), rate * meetings
+        is_copy = shared >= max(FEWEST_SHARED, _NEARLY_ALL * max(own.size, other.size))
+        return is_copy or shared > expected + _DEVIATIONS * math.sqrt(expected)
+
+    return is_beyond
+
+
+def _are_snapshots(ids: Mapping[str, RowSample]) -> bool:
+    """Say whether the usual file has most ids that any has."""
+    known = set[int]().union(*(each.counts for each in ids.values()))
+    return median(len(each.counts) for each in ids.values()) >= _WHOLE_LIST * len(known)
+
+
+def _equal_pairs(samples: Iterable[RowSample]) -> int:
+    counts = Counter[int]()
+    for each in samples:
+        counts.update(each.counts)
+    return sum(math.comb(count, 2) for count in counts.values())
 
 
 def _met(sample: RowSample, holders: Mapping[int, list[str]]) -> list[str]:
