@@ -1,4 +1,4 @@
-"""What a table format does in a commit. folders.py and iceberg.py each implement it.
+"""What a table format does in a commit. folders.py and iceberg.py implement it; commit.py lists them.
 
 The stages write every part as plain folders keep it. A format then says where a table's parts go, and stages
 whatever else it needs. It changes nothing that a reader can see: the commit does that, the same way for all.
