@@ -43,6 +43,9 @@ class Staging:
     filesystem: FileSystem
     folder: str
 
+    def file_of(self, part: "StagedPart") -> "PartFile":
+        return PartFile(self.filesystem, part.path, part.partition, size=part.size)
+
 
 @dataclass(frozen=True)
 class PartFile:

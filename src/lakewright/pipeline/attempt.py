@@ -29,10 +29,15 @@ class Attempt:
     def stored_rows(self) -> Counter[str]:
         return self.state.ledger.rows_by_source()
 
+    def rows_read(self, source: str) -> int:
+        """Count the rows, good and bad, that this run has read from a source."""
+        profile = self.conversion.profiles.get(source)
+        return sum(sheet.rows for sheet in profile.sheets) if profile else 0
+
     def rows_of(self, source: str) -> int:
         """Count the rows, good and bad, that a source will have under its name from now on."""
         if source in self.changes.read:
-            return sum(sheet.rows for sheet in self.conversion.profiles[source].sheets)
+            return self.rows_read(source)
         return self.stored_rows[self._former_names.get(source, source)]
 
     @cached_property

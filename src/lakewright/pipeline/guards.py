@@ -61,7 +61,7 @@ def overwritten_files(attempt: Attempt) -> _Refusals:
         if source not in guarded or source in changes.competing or settings.mode != "append":
             continue
         # An archive that is read again without the corrected member keeps its other rows.
-        now, kept = (_rows_read(attempt, each) for each in (source, old))
+        now, kept = attempt.rows_read(source), attempt.rows_read(old)
         before = attempt.stored_rows[old] - (kept if old in changes.reread else 0)
         if settings.on_overwrite != "check":
             continue
@@ -71,11 +71,6 @@ def overwritten_files(attempt: Attempt) -> _Refusals:
         elif old not in changes.reread:
             replacing[source] = old
     yield from _about_other_records(attempt, replacing)
-
-
-def _rows_read(attempt: Attempt, source: str) -> int:
-    profile = attempt.conversion.profiles.get(source)
-    return sum(sheet.rows for sheet in profile.sheets) if profile else 0
 
 
 def _guarded(attempt: Attempt) -> set[str]:

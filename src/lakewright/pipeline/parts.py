@@ -64,7 +64,7 @@ class PartsBuilder:
             if update.keeps_rows_of(part.rows)
         ]
         for order, new in enumerate(incoming, max((part.order for part in stored), default=0) + 1):
-            file = PartFile(staging.filesystem, new.path, new.partition, size=new.size)
+            file = staging.file_of(new)
             may_lose_rows = new.zone == CURATED and update.settings.quarantines_failures
             self._candidates.append(
                 _Candidate(new, order, Input(file, is_stored=False), may_lose_rows or new.is_draft)
@@ -137,7 +137,7 @@ class PartsBuilder:
         zone, kind = self._zone_of(new), "keyed" if self._is_derived else "part"
         name = f"{kind}-{order:06}-{self._context.id}-{next(self._numbers):04}.parquet"
         path = "/".join((zone, new.table, *folders, name))
-        self._files[path] = PartFile(self._staging.filesystem, new.path, new.partition, size=new.size)
+        self._files[path] = self._staging.file_of(new)
         self.staged[path] = f"{self._staging_path}/{new.path.rpartition('/')[2]}"
         return Part(
             zone=zone,

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-from lakewright.convert.parquet import PartFile, StagedPart
+from lakewright.convert.parquet import StagedPart
 from lakewright.convert.rewrite import Input
 from lakewright.convert.samples import (
     Matches,
@@ -88,10 +88,7 @@ class TableRows:
     def add_staged(self, attempt: Attempt, parts: Iterable[StagedPart]) -> None:
         for part in parts:
             if (part.table, part.zone) == (self.name, CURATED):
-                file = PartFile(
-                    attempt.conversion.staging.filesystem, part.path, part.partition, size=part.size
-                )
-                self._add(Input(file, is_stored=False), part.rows)
+                self._add(Input(attempt.conversion.staging.file_of(part), is_stored=False), part.rows)
 
     def _add(self, each: Input, rows: Mapping[str, int]) -> None:
         self._inputs.append((each, rows.keys()))
