@@ -47,7 +47,7 @@ class Cells:
         self.text = text = unsliced(text)
         self._temporals: dict[bool, pa.Array] = {}
         self._examples: pa.Array | None = None
-        self._doubles: tuple[str, pa.Array] | None = None
+        self._numbers: dict[str, tuple[pa.Array, pa.Array]] = {}
         shapes, self._labels = _distinct(translated(text, _NINES))
         self._groups = []
         for shape in shapes:
@@ -118,10 +118,14 @@ class Cells:
 
     def doubles(self, test: Test, mark: str) -> pa.Array:
         """Return the numbers that pass the test as doubles, and null for the rest."""
-        if not self._doubles or self._doubles[0] != mark:
+        return self._only(test, self._all_numbers(mark)[1])
+
+    def _all_numbers(self, mark: str) -> tuple[pa.Array, pa.Array]:
+        """Return the numbers with this decimal mark as plain text and as doubles, for proving and casting."""
+        if mark not in self._numbers:
             plain = self.plain_numbers(lambda trait: trait.size(Convention(mark)), mark)
-            self._doubles = mark, pc.cast(plain, pa.float64())
-        return self._only(test, self._doubles[1])
+            self._numbers[mark] = plain, pc.cast(plain, pa.float64())
+        return self._numbers[mark]
 
     def booleans(self) -> pa.Array:
         """Return true and false, and null for the rest."""
@@ -233,7 +237,7 @@ class Cells:
         return numbers.at_most(self.plain_numbers(test, mark), 2**63 - 1)
 
     def _survive_double(self, test: Test, mark: str) -> pa.Array:
-        plain = self.plain_numbers(lambda trait: trait.size(Convention(mark)), mark)
+        plain, _ = self._all_numbers(mark)
         return numbers.survives_double(plain, self.doubles(test, mark))
 
     def _prove(self, mark: str, claim: str, check: Callable[[Test, str], pa.Array]) -> None:
